@@ -1,0 +1,1 @@
+"""From P to a map."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from a file to its results."""
