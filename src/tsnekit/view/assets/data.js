@@ -1,0 +1,117 @@
+// The page's data, and the questions asked of it. A "point" is a place among the rows that the page holds.
+
+const manifest = JSON.parse(document.getElementById("manifest").textContent);
+const blocks = document.querySelectorAll("script[data-kind]");
+const ARRAYS = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float32: Float32Array };
+
+async function unpack(index) {
+  const text = atob(blocks[index].textContent);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const content = new Response(new Response(packed).body.pipeThrough(new DecompressionStream("deflate")));
+  const Kind = ARRAYS[blocks[index].dataset.kind];
+  if (!Kind) return content.json();
+  const planes = new Uint8Array(await content.arrayBuffer());
+  const width = Kind.BYTES_PER_ELEMENT, length = planes.length / width, bytes = new Uint8Array(planes.length);
+  for (let byte = 0; byte < width; byte++)
+    for (let i = 0; i < length; i++) bytes[i * width + byte] = planes[byte * length + i];
+  return new Kind(bytes.buffer);
+}
+
+async function load(column) {
+  if (column.shades.length) return;
+  [column.codes, column.labels, column.shades] = await Promise.all(
+    [column.codes, column.labels, column.shades].map(unpack),
+  );
+}
+
+const { columns } = manifest;
+const carried = columns.filter((column) => column.role !== "feature");
+const features = columns.filter((column) => column.role === "feature");
+const unpackAll = (indices) => Promise.all(indices.map(unpack));
+const [rows, markerOf, ...axes] = await unpackAll([manifest.rows, manifest.marker, ...manifest.axes]);
+const background = manifest.background && (await unpackAll(manifest.background.axes));
+const points = new Uint32Array(rows.length).map((_, point) => point);
+let neighbors = null;
+
+// Drawn in file order, the last group of a sorted file would cover the others. Any start of this order is a sample.
+const shuffled = points.slice();
+for (let i = shuffled.length - 1, seed = 1; i > 0; i--) {
+  seed = (seed * 48271) % 2147483647;
+  const j = seed % (i + 1), moved = shuffled[j];
+  shuffled[j] = shuffled[i];
+  shuffled[i] = moved;
+}
+
+const cell = (column, point) => column.labels[column.codes[point]];
+const shadeOf = (column, point) => (column ? column.shades[column.codes[point]] : 0);
+const equalPoints = (point) => points.filter((other) => markerOf[other] === markerOf[point]);
+
+function neighborsOf(point) {
+  const width = neighbors.length / points.length;
+  return [...neighbors.subarray(point * width, (point + 1) * width)].filter(Boolean).map((stored) => stored - 1);
+}
+
+/** The points with a cell that equals the query; failing that, those with a cell that contains it. */
+function search(query, candidates) {
+  const wanted = query.toLowerCase();
+  const row = /^row (\d+)$/.exec(wanted);
+  const searched = carried.filter((column) => column.role === "column");
+  for (const matches of [(text) => text === wanted, (text) => text.includes(wanted)]) {
+    const hits = searched.map((column) => (column.lower ??= column.labels.map((text) => text.toLowerCase())).map(matches));
+    const found = candidates.filter(
+      (point) => searched.some((column, i) => hits[i][column.codes[point]]) || (row && rows[point] + 1 === +row[1]),
+    );
+    if (found.length) return found;
+  }
+  return [];
+}
+
+function insidePolygon(xs, ys, point) {
+  const x = axes[0][point], y = axes[1][point];
+  let inside = false;
+  for (let i = 0, j = xs.length - 1; i < xs.length; j = i++)
+    if (ys[i] > y !== ys[j] > y && x < xs[i] + ((xs[j] - xs[i]) * (y - ys[i])) / (ys[j] - ys[i])) inside = !inside;
+  return inside;
+}
+
+/** The count, mean and variance of a feature over some points. */
+function moments(feature, some) {
+  const counts = new Uint32Array(feature.labels.length);
+  for (let i = 0; i < some.length; i++) counts[feature.codes[some[i]]]++;
+  counts[0] = 0;
+  const total = (term) => counts.reduce((sum, count, code) => sum + count * term(+feature.labels[code]), 0);
+  const n = total(() => 1), mean = total((value) => value) / n;
+  return { n, mean, variance: total((value) => (value - mean) ** 2) / n };
+}
+
+/** Each feature's mean over `chosen` minus its mean over the rest, in standard deviations; largest first. */
+function differences(chosen) {
+  return features
+    .map((feature) => {
+      const all = (feature.moments ??= moments(feature, points)), own = moments(feature, chosen);
+      const gap = own.n < all.n ? ((own.mean - all.mean) * all.n) / (all.n - own.n) : NaN;
+      return { feature, size: gap / Math.sqrt(all.variance) };
+    })
+    .filter(({ size }) => Number.isFinite(size))
+    .sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
+}
+
+function csvField(text) {
+  const isFormula = /^\s*[=+\-@]|^[\t\r]/.test(text) && !/^[+-]?[\d.,]+(e[+-]?\d+)?$/i.test(text);
+  const safe = isFormula ? `'${text}` : text;
+  // Semicolons and tabs too, since a spreadsheet may split there and start a cell with what follows.
+  return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
+function csvOf(chosen) {
+  const own = axes.slice(0, manifest.nAxes), taken = carried.map((column) => column.name);
+  const free = (name) => (taken.includes(name) ? free(`${name}_`) : name);
+  const header = [free("row"), ...own.map((_, axis) => free(`tsne${axis}`)), ...taken].map(csvField);
+  const lines = Array.from(chosen, (point) => [
+    rows[point] + 1,
+    ...own.map((axis) => +axis[point].toPrecision(7)),
+    ...carried.map((column) => csvField(cell(column, point))),
+  ].join());
+  return `\ufeff${header.join()}\r\n${lines.join("\r\n")}\r\n`; // without the mark, Excel misreads UTF-8
+}

@@ -1,0 +1,115 @@
+"""A column as its distinct values and a code per row, which is how it is coloured and stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Column:
+    codes: np.ndarray  # into `levels`; -1 where the cell is missing
+    levels: pd.Index
+    declared: bool = False  # the user made it categorical, and chose the order
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+
+def one_per_row(values: Any, n_rows: int, name: str) -> pd.Series:
+    """Return any sequence as a Series, after checking that it has a value for each row of the map."""
+    if not isinstance(values, pd.Series | pd.Categorical | pd.Index | list | tuple):
+        array = np.asarray(values)
+        if array.ndim == 0 or array.size != len(array):
+            raise ValueError(f"{name} must hold one value for each row of Y, but its shape is {array.shape}.")
+        label = getattr(values, "name", None)
+        values = pd.Series(array.ravel().astype(array.dtype.newbyteorder("=")), name=label or None)
+    if len(values) != n_rows:
+        raise ValueError(f"{name} has {len(values):,} values, but Y has {n_rows:,} rows.")
+    return pd.Series(values)
+
+
+def column_of(values: pd.Series) -> Column:
+    """Keep every value as it is. Empty text counts as missing."""
+    declared = isinstance(values.dtype, pd.CategoricalDtype)
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+        values = values.map(_hashable, na_action="ignore")
+    elif values.dtype == np.float16:  # pandas has no index of this type
+        values = values.astype(np.float32)
+    codes, found = pd.factorize(values, sort=declared)
+    levels = pd.Index(np.asarray(found)) if declared else found
+    if pd.api.types.is_string_dtype(levels.dtype) and "" in levels:
+        empty = levels.get_loc("")
+        codes, levels = np.where(codes == empty, -1, codes - (codes > empty)), levels.delete(empty)
+    return Column(codes, levels, declared)
+
+
+def _hashable(cell: Any) -> Any:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return cell if pd.api.types.is_scalar(cell) else str(cell)
+
+
+def coarse_column(values: np.ndarray, steps: int) -> Column:
+    """Replace numbers by the rounded means of at most `2 * steps` bins.
+
+    Half the edges are quantiles, which resolve the bulk, and half are evenly spaced, which resolve the tails.
+    """
+    known = np.isfinite(values)
+    numbers = values[known]
+    codes = np.full(len(values), -1, dtype=np.int16)
+    if not len(numbers):
+        return Column(codes, pd.Index([], dtype=float))
+    sample = np.sort(numbers[:: len(numbers) // 10_000 + 1])
+    quantiles = sample[np.arange(steps) * len(sample) // steps]
+    edges = np.union1d(quantiles, np.linspace(numbers.min(), numbers.max(), steps))
+    bins = np.searchsorted(edges, numbers, side="right") - 1
+    means = np.bincount(bins, numbers) / np.maximum(sizes := np.bincount(bins), 1)
+    spread = quantiles[3 * steps // 4] - quantiles[steps // 4] or np.ptp(edges) or abs(edges[0]) or 1
+    levels, level_of = np.unique(rounded(means[sizes > 0], spread), return_inverse=True)
+    codes[known] = level_of[np.cumsum(sizes > 0) - 1][bins]
+    return Column(codes, pd.Index(levels))
+
+
+def rounded(numbers: np.ndarray, spread: float) -> np.ndarray:
+    """Keep the digits that matter beside `spread`: three of its own."""
+    decimals = 2 - int(np.floor(np.log10(spread)))
+    return np.array([round(number, decimals) for number in numbers.tolist()]) + 0.0  # no negative zero
+
+
+def texts(levels: pd.Index) -> list[str]:
+    """Write values as a person would: 3 and not 3.0, a date without its midnight."""
+    written = levels.astype(str).tolist()
+    return [text.removesuffix(".0") for text in written] if levels.dtype.kind == "f" else written
+
+
+def numbers_in(levels: pd.Index) -> np.ndarray | None:
+    """Read values as numbers or dates, if nearly all are. The others become NaN or NaT."""
+    if isinstance(levels, pd.DatetimeIndex):
+        return levels.tz_localize(None).to_numpy()
+    if levels.dtype.kind in "iuf":
+        return levels.to_numpy(dtype=np.float64)
+    for read in (_read_numbers, _read_dates):
+        # A look at the first values spares parsing a million words. One stray word, such as NA, is allowed.
+        head = read(pd.Series(texts(levels[:500]), dtype="string[pyarrow]"))
+        if len(head) > 1 and pd.isna(head).sum() <= max(1, len(head) // 10):
+            return read(pd.Series(texts(levels), dtype="string[pyarrow]"))
+    return None
+
+
+def _read_numbers(words: pd.Series) -> np.ndarray:
+    words = words.str.strip()
+    with_comma = words[words.str.contains(",", regex=False)]
+    if with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
+        words = words.str.replace(",", "")
+    else:
+        words = words.str.replace(r"\.(\d{3})\b", r"\1", regex=True).str.replace(",", ".")
+    is_number = words.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
+    return words.where(is_number).astype("float64[pyarrow]").to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _read_dates(words: pd.Series) -> np.ndarray:
+    # Only year-month-day: 03/04/2020 could be either of two days.
+    dates = words.where(words.str.match(r"\d{4}[-/]\d\d[-/]\d\d"))
+    return pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None).to_numpy()

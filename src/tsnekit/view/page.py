@@ -1,0 +1,252 @@
+"""A map as one HTML file to explore, which works offline."""
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of, scale
+from tsnekit.view.columns import Column, coarse_column, column_of, one_per_row, texts
+from tsnekit.view.points import Points, background_of, coordinates, label_anchors, points_of
+
+MOST_FEATURES = 50
+MOST_ROWS = 2_000_000
+MOST_BACKGROUND = 100_000
+SCRIPTS = ("data.js", "map.js", "panel.js", "main.js")
+
+
+class Finding(Protocol):
+    @property
+    def code(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def measurement(self) -> str: ...
+    @property
+    def advice(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Page:
+    """The text of a page. It shows in a notebook."""
+
+    html: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's style and script apart from the notebook's.
+        source = self.html.replace("&", "&amp;").replace('"', "&quot;")
+        return (
+            '<iframe title="t-SNE map" sandbox="allow-scripts allow-downloads" '
+            f'style="width:100%;height:640px;border:1px solid {MUTED}" srcdoc="{source}"></iframe>'
+        )
+
+
+def page(
+    Y: ArrayLike,
+    *,
+    columns: pd.DataFrame | None = None,
+    color: str | ArrayLike | None = None,
+    features: pd.DataFrame | None = None,
+    title: str = "t-SNE map",
+    summary: Mapping[str, Mapping[str, str]] | None = None,
+    findings: Sequence[Finding] | None = None,
+    reliability: ArrayLike | None = None,
+    neighbors: ArrayLike | None = None,
+    background: ArrayLike | None = None,
+) -> Page:
+    """Make the page of a map with one, two or three dimensions. Rows of `Y` with NaN are left out.
+
+    The page holds `columns` exactly and up to 50 numeric `features` coarsely, matched to `Y` by position.
+    `color` names the one it opens with, or gives a value for each row. `summary` (heading -> label -> value)
+    and `findings` stand beside the map; no findings means that the checks found nothing, None that none ran.
+    `reliability` is a score from 0 to 1 for each row, `neighbors` the row numbers of each row's true
+    neighbours (-1 for none), and `background` an older map to show, muted, under the points.
+    """
+    Y = coordinates(Y, "Y")
+    points = points_of(Y, at_most=MOST_ROWS)
+    store = _Store()
+    carried = _named_columns(columns, points, "columns")
+    if color is not None and not np.isscalar(color):
+        values = one_per_row(color, points.n_rows, "color")
+        color = "color" if values.name is None else str(values.name)
+        carried = [(color, values.iloc[points.rows]), *(pair for pair in carried if pair[0] != color)]
+
+    described = []
+    for name, values in carried:
+        column = column_of(values)
+        described.append(_describe(name, "column", column, coloring_of(column), points, store))
+    if reliability is not None:
+        column = _reliability_column(reliability, points)
+        coloring = scale(column, column.levels.to_numpy(), limits=(0, 1))
+        described.append(_describe("reliability", "check", column, coloring, points, store))
+    for name, column in _coarse_features(features, points):
+        coloring = scale(column, column.levels.to_numpy())
+        described.append(_describe(name, "feature", column, coloring, points, store))
+
+    names = [column["name"] for column in described]
+    if color is not None and str(color) not in names:
+        raise ValueError(
+            f"color={color!r} is not among the page's columns: {', '.join(names) or 'it has none'}."
+        )
+    older = None if background is None else background_of(background, points, at_most=MOST_BACKGROUND)
+    manifest = {
+        "title": str(title),
+        "nAxes": points.n_axes,
+        "nRows": points.n_rows,
+        "nPlaced": int(np.count_nonzero(~np.isnan(Y).any(axis=1))),
+        "rows": store.integers(points.rows),
+        "marker": store.integers(points.marker),
+        "axes": store.axes(points),
+        "background": older and {"axes": store.axes(older), "nRows": older.n_rows},
+        "neighbors": None if neighbors is None else store.integers(_neighbor_points(neighbors, points) + 1),
+        "columns": described,
+        "color": None if color is None else names.index(str(color)),
+        "plain": PALETTE[0],
+        "muted": MUTED,
+    }
+    assets = files(__package__) / "assets"
+    return Page(
+        Template((assets / "page.html").read_text("utf-8")).substitute(
+            title=escape(str(title)),
+            style=(assets / "page.css").read_text("utf-8"),
+            findings=_findings_html(findings),
+            summary="".join(
+                _section(heading, _pairs_html(pairs)) for heading, pairs in (summary or {}).items()
+            ),
+            manifest=json.dumps(manifest, separators=(",", ":")).replace("<", "\\u003c"),
+            blocks="\n".join(store.blocks),
+            plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+            script="\n".join((assets / name).read_text("utf-8") for name in SCRIPTS),
+        )
+    )
+
+
+class _Store:
+    """Collects the page's data as compressed blocks, which `unpack` in data.js reads."""
+
+    def __init__(self) -> None:
+        self.blocks: list[str] = []
+
+    def _add(self, content: bytes, kind: str, strategy: int) -> int:
+        packer = zlib.compressobj(level=1, strategy=strategy)
+        text = base64.b64encode(packer.compress(content) + packer.flush()).decode()
+        self.blocks.append(f'<script type="text/plain" data-kind="{kind}">{text}</script>')
+        return len(self.blocks) - 1
+
+    def _array(self, array: np.ndarray, strategy: int) -> int:
+        # All first bytes, then all second bytes and so on: like bytes compress better side by side.
+        planes = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1, 1).view(np.uint8).T
+        return self._add(planes.tobytes(), array.dtype.name, strategy)
+
+    def integers(self, array: np.ndarray) -> int:
+        # Counting upwards, as row numbers and the codes of distinct values do, repeats long strings of bytes.
+        strategy = zlib.Z_DEFAULT_STRATEGY if array.max() > len(array) / 2 and array.ndim == 1 else zlib.Z_RLE
+        return self._array(array.astype(np.min_scalar_type(array.max())), strategy)
+
+    def axes(self, points: Points) -> list[int]:
+        return [self._array(axis.astype(np.float32), zlib.Z_RLE) for axis in points.positions.T]
+
+    def texts(self, labels: list[str]) -> int:
+        return self._add(json.dumps(labels, separators=(",", ":")).encode(), "json", zlib.Z_DEFAULT_STRATEGY)
+
+
+def _describe(
+    name: str, role: str, column: Column, coloring: Coloring, points: Points, store: _Store
+) -> dict[str, Any]:
+    """Store a column. On the page, code 0 is the missing cell."""
+    anchors = {}
+    if coloring.n_groups:
+        anchors = label_anchors(points.positions, coloring.shades[column.codes], coloring.n_groups)
+    return {
+        "name": name,
+        "role": role,
+        "codes": store.integers(column.codes + 1),
+        "labels": store.texts(["", *texts(column.levels)]),
+        "shades": store.integers(np.roll(coloring.shades, 1)),
+        "colors": coloring.colors,
+        "names": coloring.names,
+        "ticks": list(coloring.ticks.items()) or None,
+        "nGroups": coloring.n_groups,
+        "anchors": list(anchors.values()),
+    }
+
+
+def _named_columns(table: pd.DataFrame | None, points: Points, name: str) -> list[tuple[str, pd.Series]]:
+    if table is None:
+        return []
+    if not isinstance(table, pd.DataFrame):
+        table = pd.DataFrame(
+            {key: table[key] for key in table.columns} if hasattr(table, "columns") else table
+        )
+    if table.shape[1] and len(table) != points.n_rows:
+        raise ValueError(f"{name} has {len(table):,} rows, but Y has {points.n_rows:,}.")
+    rows = slice(None) if len(points.rows) == points.n_rows else points.rows
+    return [(str(label), values.iloc[rows]) for label, values in table.items()]
+
+
+def _coarse_features(features: pd.DataFrame | None, points: Points) -> list[tuple[str, Column]]:
+    named = _named_columns(features, points, "features")
+    if len(named) > MOST_FEATURES:
+        raise ValueError(f"A page holds at most {MOST_FEATURES} features, but {len(named):,} were given.")
+    for name, values in named:
+        if values.dtype.kind not in "biuf":
+            raise ValueError(f"The feature {name!r} is not numeric. Pass it in columns instead.")
+    n_cells = len(named) * len(points.rows)
+    steps = 120 if n_cells <= 1_000_000 else 32 if n_cells <= 10_000_000 else 8
+    return [
+        (name, coarse_column(values.to_numpy(np.float64, na_value=np.nan), steps)) for name, values in named
+    ]
+
+
+def _reliability_column(reliability: ArrayLike, points: Points) -> Column:
+    scores = one_per_row(reliability, points.n_rows, "reliability").astype(np.float64).round(2)
+    if ((scores < 0) | (scores > 1)).any():
+        raise ValueError(f"reliability must lie from 0 to 1, but runs from {scores.min()} to {scores.max()}.")
+    return column_of(scores.iloc[points.rows])
+
+
+def _neighbor_points(neighbors: ArrayLike, points: Points) -> np.ndarray:
+    """Turn row numbers of the map into places among the page's points."""
+    table = np.asarray(neighbors)
+    if table.ndim != 2 or len(table) != points.n_rows or not table.size or table.dtype.kind not in "iu":
+        raise ValueError(
+            f"neighbors must be integers with a row for each of the {points.n_rows:,} rows of Y, "
+            f"but is {table.dtype} of shape {table.shape}."
+        )
+    if table.min() < -1 or table.max() >= points.n_rows:
+        raise ValueError(f"neighbors must hold row numbers from 0 to {points.n_rows - 1:,}, or -1 for none.")
+    point_of_row = np.full(points.n_rows + 1, -1, dtype=np.int32)
+    point_of_row[points.rows] = np.arange(len(points.rows))
+    return point_of_row[table[points.rows]]
+
+
+def _section(heading: str, body: str) -> str:
+    return f"<section><h2>{escape(str(heading))}</h2>{body}</section>" if body else ""
+
+
+def _pairs_html(pairs: Mapping[str, str]) -> str:
+    items = "".join(
+        f"<dt>{escape(str(key))}</dt><dd>{escape(str(value))}</dd>" for key, value in pairs.items()
+    )
+    return items and f"<dl>{items}</dl>"
+
+
+def _findings_html(findings: Sequence[Finding] | None) -> str:
+    if findings is None:
+        return ""
+    cards = "".join(
+        f'<details class="finding"><summary>{escape(finding.message)}</summary>'
+        f"<p>{escape(finding.measurement)}</p><p>{escape(finding.advice)}</p>"
+        f"<code>{escape(finding.code)}</code></details>"
+        for finding in findings
+    )
+    return _section("Findings", cards or '<p class="all-clear">The checks found nothing to warn of.</p>')
