@@ -1,0 +1,40 @@
+"""What each parameter of `TSNE` may be."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import PAIRWISE_DISTANCE_FUNCTIONS
+from sklearn.neighbors import VALID_METRICS
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from tsnekit.layout.repulsion import METHODS
+from tsnekit.layout.similarity import KERNELS
+
+_METRICS = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"], *PAIRWISE_DISTANCE_FUNCTIONS} - {"pyfunc"}
+_POSITIVE = Interval(Real, 0, None, closed="neither")
+_COUNT = Interval(Integral, 1, None, closed="left")
+
+CONSTRAINTS: dict[str, list[Any]] = {
+    "n_components": [_COUNT],
+    "perplexity": [StrOptions({"auto"}), _POSITIVE, list, tuple, np.ndarray],
+    "early_exaggeration": [Interval(Real, 1, None, closed="left")],
+    "learning_rate": [StrOptions({"auto"}), _POSITIVE],
+    "max_iter": [_COUNT],
+    "n_iter_without_progress": [Interval(Integral, -1, None, closed="left")],
+    "min_grad_norm": [Interval(Real, 0, None, closed="left")],
+    "metric": [StrOptions(_METRICS), callable],
+    "metric_params": [dict, None],
+    "init": [StrOptions({"pca", "spectral", "random"}), "array-like"],
+    "verbose": ["verbose"],
+    "random_state": ["random_state"],
+    "method": [StrOptions(set(METHODS))],
+    "angle": [Interval(Real, 0, 1, closed="both")],
+    "n_jobs": [None, Integral],
+    "optimizer": [StrOptions({"auto", "classic"})],
+    "kernel": [StrOptions(set(KERNELS))],
+    "dof": [StrOptions({"auto"}), _POSITIVE],
+    "exaggeration": [_POSITIVE],
+    "pca": [None, _COUNT],
+    "callback": [None, callable],
+}

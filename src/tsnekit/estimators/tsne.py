@@ -1,0 +1,233 @@
+"""`TSNE`: checks, hands the work to the stages, and stores their results."""
+
+import logging
+import sys
+import warnings
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import validate_data
+
+from tsnekit.estimators.limits import require_room, usable_perplexity
+from tsnekit.estimators.parameters import CONSTRAINTS
+from tsnekit.graph import Affinities, calibrate
+from tsnekit.graph.dense import RECALL
+from tsnekit.graph.distinct import DistinctRows, distinct_rows
+from tsnekit.graph.neighbors import checked_for_metric, draw_seed, neighbors_of
+from tsnekit.graph.perplexity import Perplexity, neighbor_count
+from tsnekit.graph.principal import Projection
+from tsnekit.graph.rows import Matrix
+from tsnekit.layout import Map, Settings, optimize
+from tsnekit.layout.fitting import Callback, checked_start
+from tsnekit.layout.start import pca_start
+from tsnekit.runtime import parallel, progress
+
+
+class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """t-distributed stochastic neighbour embedding, with the interface of `sklearn.manifold.TSNE`.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        Dimensions of the map.
+    perplexity : float, list of floats or "auto", default="auto"
+        Roughly how many neighbours each row attends to. "auto" is 30, or less below 91 distinct rows.
+        A list mixes several scales.
+    early_exaggeration : float, default=12
+        How much stronger the attraction is in the first steps.
+    learning_rate : float or "auto", default="auto"
+        In scikit-learn's convention. A number selects the classic optimiser.
+    max_iter : int, default=1000
+        The most steps to take. The default optimiser needs fewer, and shrinks its schedule to fit.
+    n_iter_without_progress : int, default=300
+        Stop when KL has not fallen for this many steps after the early phase.
+    min_grad_norm : float, default=1e-7
+        Stop when the gradient's norm falls to this.
+    metric : str or callable, default="euclidean"
+        Any that scikit-learn accepts. With "precomputed", X holds unsquared distances, dense or sparse.
+    metric_params : dict, optional
+        Keyword arguments for the metric.
+    init : "pca", "spectral", "random" or array, default="pca"
+        The start. Where there are no coordinates to take PCA of, "pca" means "spectral".
+    verbose : int, default=0
+        Show progress on standard error.
+    random_state : int or RandomState, optional
+        One seed gives the same bits for any `n_jobs`.
+    method : "auto", "exact", "barnes_hut" or "fft", default="auto"
+        How to find the repulsion. "exact" also uses all pairs for P.
+    angle : float, default=0.5
+        For the tree: 0 is exact, 1 is fastest.
+    n_jobs : int, optional
+        Threads. The default uses all cores.
+    optimizer : "auto" or "classic", default="auto"
+        "classic" has scikit-learn's gains, momentum and schedule.
+    kernel : "student", "gaussian" or "sne", default="student"
+        "gaussian" is symmetric SNE, and "sne" the original, normalised by row.
+    dof : float or "auto", default="auto"
+        Degrees of freedom of the Student kernel; fewer give heavier tails. "auto" is max(n_components − 1, 1).
+    exaggeration : float, default=1
+        How much stronger the attraction stays after the early phase.
+    pca : int, optional
+        First reduce wider data to this many components (by truncated SVD when sparse).
+    callback : callable, optional
+        Called as `callback(step, embedding)` after each step, from 1. A true result stops the run.
+
+    Attributes
+    ----------
+    embedding_ : float32 array of shape (n_samples, n_components)
+        Equal rows share one position.
+    kl_divergence_ : float
+        KL(P‖Q) over the distinct rows, without exaggeration.
+    n_iter_ : int
+        The index of the last step, from 0, as in scikit-learn.
+    learning_rate_ : float
+        The classic optimiser's rate. The default optimiser does not use it.
+    perplexity_ : float or list of floats
+        The perplexity that was used.
+    neighbor_recall_ : float
+        The share of each row's ten nearest that the search found, measured on a sample; 1 if it was exact.
+    outcome_ : str
+        "finished", "converged" (a stopping rule ended it), "stopped" (the callback did) or "diverged".
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = CONSTRAINTS
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        perplexity: Perplexity | str = "auto",
+        early_exaggeration: float = 12.0,
+        learning_rate: float | str = "auto",
+        max_iter: int = 1000,
+        n_iter_without_progress: int = 300,
+        min_grad_norm: float = 1e-7,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        init: Any = "pca",
+        verbose: int = 0,
+        random_state: Any = None,
+        method: str = "auto",
+        angle: float = 0.5,
+        n_jobs: int | None = None,
+        optimizer: str = "auto",
+        kernel: str = "student",
+        dof: float | str = "auto",
+        exaggeration: float = 1.0,
+        pca: int | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.perplexity = perplexity
+        self.early_exaggeration = early_exaggeration
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.n_iter_without_progress = n_iter_without_progress
+        self.min_grad_norm = min_grad_norm
+        self.metric = metric
+        self.metric_params = metric_params
+        self.init = init
+        self.verbose = verbose
+        self.random_state = random_state
+        self.method = method
+        self.angle = angle
+        self.n_jobs = n_jobs
+        self.optimizer = optimizer
+        self.kernel = kernel
+        self.dof = dof
+        self.exaggeration = exaggeration
+        self.pca = pca
+        self.callback = callback
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Map the rows of X. `y` is ignored."""
+        self._validate_params()
+        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        if self.pca and self.metric in ("precomputed", "nan_euclidean"):
+            raise ValueError(f"pca needs complete coordinates, which metric={self.metric!r} does not give.")
+        with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
+            data = checked_for_metric(X, self.metric)
+            validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
+            distinct = distinct_rows(data, distances=self.metric == "precomputed")
+            self.perplexity_ = usable_perplexity(self.perplexity, data.shape[0], len(distinct.first))
+            self.learning_rate_ = settings.classic_rate(len(distinct.first))
+            result = self._map(data, distinct, settings)
+        self.embedding_ = result.embedding[distinct.inverse]
+        self.kl_divergence_, self.n_iter_, self.outcome_ = (
+            result.kl_divergence,
+            max(result.steps - 1, 0),
+            result.outcome,
+        )
+        if self.verbose:
+            print(
+                f"KL {self.kl_divergence_:.3f} after {result.steps} steps; "
+                f"the search found {self.neighbor_recall_:.0%} of the ten nearest neighbours.",
+                file=sys.stderr,
+            )
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Map the rows of X, and return the map."""
+        return self.fit(X).embedding_
+
+    def _map(self, X: Matrix, distinct: DistinctRows, settings: Settings) -> Map:
+        """The map of the distinct rows."""
+        init, n, precomputed = self.init, len(distinct.first), self.metric == "precomputed"
+        if not isinstance(init, str):
+            init = distinct.take(checked_start(init, (X.shape[0], self.n_components)))
+        if n == 1:
+            warnings.warn("All rows are equal, so all points lie at the origin.", stacklevel=3)
+            self.neighbor_recall_ = 1.0
+            return Map(np.zeros((1, self.n_components), np.float32), 0.0, 0, "finished")
+
+        k = n - 1 if self.method == "exact" else neighbor_count(self.perplexity_, n)
+        require_room(X, n, k, settings, precomputed)
+        X = distinct.take_square(X) if precomputed else distinct.take(X)
+        rng = check_random_state(self.random_state)
+        seed = draw_seed(rng)
+        if self.pca and self.pca < X.shape[1]:
+            X = Projection.fit(X, self.pca, seed)(X)
+
+        wants_pca = isinstance(init, str) and init == "pca"
+        affinities, guide = parallel.run(
+            [lambda: self._affinities(X, k, seed), lambda: self._guide(X, seed) if wants_pca else None]
+        )
+        if wants_pca:
+            init = "spectral" if guide is None else "guide"
+        watch = self.callback
+        callback = watch and (lambda step, Y: watch(step, Y[distinct.inverse]))
+        return optimize(affinities, settings, init=init, guide=guide, callback=callback, random_state=rng)
+
+    def _affinities(self, X: Matrix, k: int, seed: int) -> Affinities:
+        neighbors = neighbors_of(X, k, self.metric, self.metric_params, seed)
+        self.neighbor_recall_ = neighbors.recall
+        if neighbors.recall < RECALL:
+            logging.getLogger("tsnekit").warning(
+                "The search found %.0f%% of the ten nearest neighbours: this data has too little structure for "
+                "a quick search to find more.",
+                100 * neighbors.recall,
+            )
+        return calibrate(neighbors, self.perplexity_)
+
+    def _guide(self, X: Matrix, seed: int) -> np.ndarray | None:
+        """The data's large-scale layout, if it has coordinates to take one from."""
+        gaps = self.metric == "nan_euclidean" and not sparse.issparse(X) and np.isnan(X).any()
+        if self.metric == "precomputed" or gaps:
+            return None
+        return pca_start(X, self.n_components, seed, by_angle=self.metric in ("cosine", "correlation"))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.embedding_.shape[1]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

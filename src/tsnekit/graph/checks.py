@@ -1,0 +1,53 @@
+"""Brings a user's data into one of two forms, or says what is wrong with it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from tsnekit.graph.rows import Matrix
+from tsnekit.runtime import parallel
+
+MAX_ROWS = 2**31 - 1
+
+
+def checked(X: Any, *, min_rows: int = 2, distances: bool = False, allow_nan: bool = False) -> Matrix:
+    """A dense numeric array or a canonical CSR matrix, all finite. An array is not copied, and X never changes."""
+    given = X
+    X = check_array(
+        X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows, input_name="X"
+    )
+    if X.shape[0] > MAX_ROWS:
+        raise ValueError(f"X has {X.shape[0]:,} rows, and the limit is {MAX_ROWS:,}.")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold numbers, not {X.dtype}.")
+    if sparse.issparse(X):
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        X = sparse.csr_array(X)
+
+    def first_fault(rows: slice) -> tuple[int, int] | None:
+        block = X[rows]
+        values = block.data if sparse.issparse(X) else block
+        fine = ~np.isinf(values) if allow_nan else np.isfinite(values)
+        if distances:
+            fine &= values >= 0
+        if fine.all():
+            return None
+        at = fine.ravel().argmin()
+        row, column = (c[at] for c in block.tocoo().coords) if sparse.issparse(X) else divmod(at, X.shape[1])
+        return rows.start + int(row), int(column)
+
+    for fault in parallel.each(first_fault, parallel.pieces(X.shape[0], 2**20 * X.shape[0] / max(X.size, 1))):
+        if fault:
+            value, (row, column) = X[fault], fault
+            name = f" ({list(given.columns)[column]!r})" if hasattr(given, "columns") else ""
+            where = f"row {row}, column {column}{name}, counting from 0"
+            if np.isfinite(value):
+                raise ValueError(f"Negative values in data: the distance in {where}, is {value}.")
+            raise ValueError(
+                f"X contains {'NaN' if np.isnan(value) else 'infinity'} in {where}. Fill it in or drop the row."
+            )
+    return X

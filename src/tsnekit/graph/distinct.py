@@ -1,0 +1,94 @@
+"""Finds equal rows, so that each is fitted once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from tsnekit.graph.rows import Matrix
+from tsnekit.runtime import memory, parallel
+from tsnekit.runtime.jit import kernel
+
+
+@dataclass(frozen=True)
+class DistinctRows:
+    first: np.ndarray  # the first copy of each distinct row, rising
+    inverse: np.ndarray  # for every row, its place in `first`
+
+    @property
+    def has_repeats(self) -> bool:
+        return len(self.first) < len(self.inverse)
+
+    def take(self, array: Matrix) -> Matrix:
+        return array[self.first] if self.has_repeats else array
+
+    def take_square(self, distances: Matrix) -> Matrix:
+        if not self.has_repeats:
+            return distances
+        needed = len(self.first) ** 2 * distances.itemsize
+        memory.require(
+            needed, "The distances between the distinct rows", "Pass a sparse graph of nearest neighbours."
+        )
+        return distances[np.ix_(self.first, self.first)]
+
+
+def distinct_rows(X: Matrix, distances: bool = False) -> DistinctRows:
+    """Group the rows of a dense array or a canonical CSR matrix by their values."""
+    own = np.arange(X.shape[0])
+    if distances and sparse.issparse(X):  # two points with the same few neighbours need not be one point
+        return DistinctRows(own, own)
+    hashes = row_hashes(X)
+    ranked = np.sort(hashes)
+    if (ranked[1:] != ranked[:-1]).all():
+        return DistinctRows(own, own)
+    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+    original = first[group]
+    copies = np.flatnonzero(original != own)
+    for piece in parallel.pieces(len(copies), 2**20 / _entries_per_row(X)):
+        rows = copies[piece]
+        collided = rows[~rows_equal(X[rows], X[original[rows]])]
+        original[collided] = collided
+    is_first = original == own
+    return DistinctRows(np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[original])
+
+
+def rows_equal(a: Matrix, b: Matrix) -> np.ndarray:
+    return np.asarray((a != b).sum(axis=1)).ravel() == 0
+
+
+def row_hashes(X: Matrix) -> np.ndarray:
+    """64 bits for each row that depend on its values alone, not on their type or storage."""
+    hashes = np.empty(X.shape[0], np.uint64)
+    salts = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * np.uint64(
+        2
+    ) + np.uint64(1)
+
+    def hash_piece(rows: slice) -> None:
+        block = X[rows]
+        values = np.add(
+            block.data if sparse.issparse(X) else block, 0.0, dtype=np.float64, order="C"
+        )  # -0.0 is 0.0
+        bits = values.ravel().view(np.uint64)
+        if sparse.issparse(X):
+            _hash(bits, salts[block.indices], block.indptr.astype(np.int64), False, hashes[rows])
+        else:
+            _hash(bits, salts, np.arange(len(block) + 1, dtype=np.int64) * X.shape[1], True, hashes[rows])
+
+    parallel.each(hash_piece, parallel.pieces(len(hashes), 2**17 / _entries_per_row(X)))
+    return hashes
+
+
+def _entries_per_row(X: Matrix) -> float:
+    return max(1.0, X.size / X.shape[0])
+
+
+@kernel
+def _hash(bits, salts, indptr, salts_restart, hashes):
+    """A sum over the cells, to which a zero adds nothing."""
+    for row in range(len(hashes)):
+        total, shift = np.uint64(0), indptr[row] if salts_restart else 0
+        for cell in range(indptr[row], indptr[row + 1]):
+            value, salt = bits[np.uint64(cell)], salts[np.uint64(cell - shift)]
+            mixed = (value ^ (value >> np.uint64(32))) * salt
+            total += (mixed ^ (mixed >> np.uint64(29))) * salt
+        hashes[row] = total

@@ -1,0 +1,115 @@
+"""Neighbours to affinities: a Gaussian around each row, as wide as the perplexity asks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tsnekit.graph.records import Affinities, Neighbors, Spotcheck
+from tsnekit.graph.rows import SparseRows
+from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.lanes import WIDTH
+
+Perplexity = float | Sequence[float] | np.ndarray
+
+DEFAULT_PERPLEXITY = 30.0
+_TOLERANCE = 1e-4  # of the entropy, in nats
+_FAR = 1e30  # pads a row to whole vectors, and gets no weight
+
+
+def default_perplexity(rows: int) -> float:
+    return min(DEFAULT_PERPLEXITY, max(1.0, (rows - 1) / 3))
+
+
+def neighbor_count(perplexity: Perplexity, rows: int) -> int:
+    return int(min(rows - 1, max(1, 3 * np.max(perplexity))))
+
+
+def as_perplexities(perplexity: Perplexity) -> np.ndarray:
+    values = np.atleast_1d(np.asarray(perplexity))
+    if (
+        values.ndim != 1
+        or not values.size
+        or values.dtype.kind not in "iuf"
+        or not (np.isfinite(values) & (values > 0)).all()
+    ):
+        raise ValueError(f"perplexity must be a positive number or a list of them, not {perplexity!r}.")
+    return values.astype(np.float64)
+
+
+def calibrate(
+    neighbors: Neighbors, perplexity: Perplexity = DEFAULT_PERPLEXITY, *, n_jobs: int | None = None
+) -> Affinities:
+    """Each row's probabilities of picking its neighbours. Several perplexities give the mean of theirs."""
+    with parallel.threads(n_jobs):
+        check = neighbors.spotcheck
+        return Affinities(
+            conditional_probabilities(neighbors.graph, perplexity),
+            neighbors.order,
+            check and Spotcheck(check.rows, conditional_probabilities(check.graph, perplexity)),
+        )
+
+
+def conditional_probabilities(distances: SparseRows, perplexity: Perplexity) -> SparseRows:
+    entropies = np.log(as_perplexities(perplexity))
+    probabilities = np.zeros_like(distances.values)
+
+    def calibrate_piece(rows: slice) -> None:
+        indptr = distances.indptr[rows.start : rows.stop + 1]
+        scratch = np.empty((2, np.diff(indptr).max() + WIDTH), np.float32)
+        for entropy in entropies:
+            _calibrate(
+                indptr, distances.values, entropy, 1 / len(entropies), scratch[0], scratch[1], probabilities
+            )
+
+    parallel.each(calibrate_piece, distances.pieces(100_000))
+    return replace(distances, values=probabilities)
+
+
+@kernel
+def _calibrate(indptr, distances, entropy, share, excess, weights, probabilities):
+    """Newton's method on the log of each row's precision, inside a bracket that only shrinks."""
+    for row in range(len(indptr) - 1):
+        start, size = np.uint64(indptr[row]), np.uint64(indptr[row + 1] - indptr[row])
+        nearest, farthest = np.float32(np.inf), np.float32(0)
+        for j in range(size):
+            distance = distances[start + j]
+            nearest = distance if distance < nearest else nearest
+            farthest = distance if distance > farthest else farthest
+        # The squared distance beyond the nearest, from 0 to 1, whatever the scale.
+        reach = (np.float64(farthest) - nearest) * (np.float64(farthest) + nearest)
+        scale = 1 / reach if reach > 0 else 0.0
+        for j in range(size):
+            excess[j] = (
+                (np.float64(distances[start + j]) - nearest) * (distances[start + j] + nearest) * scale
+            )
+        lanes.store(excess, size, lanes.zeros(1, WIDTH) + _FAR)
+
+        low, high, log_precision, total = -20.0, 80.0, 1.7, 1.0
+        for _ in range(64):
+            precision = math.exp(log_precision)
+            mass = first = second = lanes.zeros(1, WIDTH)
+            for at in range(0, np.int64(size), WIDTH):
+                energy = lanes.lesser(lanes.load(excess, at, WIDTH) * precision, 100)
+                weight = math.exp(0 - energy)
+                lanes.store(weights, at, weight)
+                mass, first, second = (
+                    mass + weight,
+                    first + weight * energy,
+                    second + weight * energy * energy,
+                )
+            total = np.float64(lanes.sums(mass)[0])
+            mean = lanes.sums(first)[0] / total
+            surplus = math.log(total) + mean - entropy
+            low, high = (log_precision, high) if surplus > 0 else (low, log_precision)
+            if not (abs(surplus) > _TOLERANCE and high - low > 1e-3):
+                break
+            step = surplus / (lanes.sums(second)[0] / total - mean * mean + 1e-9)
+            log_precision += -3.0 if step < -3 else 3.0 if step > 3 else step
+            if not low < log_precision < high:
+                log_precision = (low + high) / 2
+        factor = np.float32(share / total)
+        for j in range(size):
+            probabilities[start + j] += weights[j] * factor

@@ -1,0 +1,59 @@
+"""Principal axes, for the start of a map, for `pca=` and to guide the search in wide data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_svd
+
+from tsnekit.graph.records import typical_size
+from tsnekit.graph.rows import Matrix
+from tsnekit.runtime import parallel
+
+_WIDEST_COVARIANCE = 1024
+
+
+@dataclass(frozen=True)
+class Projection:
+    center: np.ndarray
+    axes: np.ndarray  # (columns, components)
+
+    @classmethod
+    def fit(cls, X: Matrix, components: int, seed: int) -> "Projection":
+        """PCA of dense rows; truncated SVD of sparse ones, which centring would make dense."""
+        components = min(components, *X.shape)
+        if sparse.issparse(X):
+            scaled = X.astype(np.float64) / typical_size(X.data)
+            return cls(np.zeros(0), _signed(randomized_svd(scaled, components, random_state=seed)[2].T))
+        blocks = parallel.pieces(len(X), max(2**20 / X.shape[1], 1024))
+        center = sum(parallel.each(lambda rows: _floats(X[rows]).sum(axis=0), blocks)) / len(X)
+        unit = float(np.abs(_floats(X[:: len(X) // 512 + 1]) - center).max()) or 1.0
+
+        def centered(rows: slice) -> np.ndarray:
+            return (_floats(X[rows]) - center) / unit
+
+        if X.shape[1] > min(_WIDEST_COVARIANCE, 2 * len(X)):
+            return cls(
+                center, _signed(randomized_svd(centered(slice(None)), components, random_state=seed)[2].T)
+            )
+        covariance = np.zeros((X.shape[1],) * 2)
+        for some in parallel.pieces(len(blocks), 16):
+            covariance += sum(parallel.each(lambda rows: (block := centered(rows)).T @ block, blocks[some]))
+        axes = linalg.eigh(covariance, subset_by_index=(X.shape[1] - components, X.shape[1] - 1))[1]
+        return cls(center, _signed(axes[:, ::-1]))
+
+    def __call__(self, X: Matrix) -> np.ndarray:
+        if sparse.issparse(X):
+            return X @ self.axes - (self.center @ self.axes if len(self.center) else 0)
+        center = self.center if len(self.center) else 0.0
+        blocks = parallel.pieces(len(X), 2**18 / X.shape[1])
+        return np.concatenate(parallel.each(lambda rows: (_floats(X[rows]) - center) @ self.axes, blocks))
+
+
+def _floats(block: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(block, np.float64)
+
+
+def _signed(axes: np.ndarray) -> np.ndarray:
+    """Fix each axis's sign as scikit-learn does, so that maps face the same way as its maps."""
+    return np.ascontiguousarray(axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])]))

@@ -1,0 +1,54 @@
+"""The sparse form that neighbours and P share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tsnekit.runtime import parallel
+
+# A scipy sparse matrix or a 2-D numpy array.
+Matrix = Any
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """CSR arrays with fixed types, so that kernels compile once and offsets may pass 2³¹."""
+
+    indptr: np.ndarray  # int64
+    indices: np.ndarray  # int32
+    values: np.ndarray  # float32
+
+    @classmethod
+    def from_table(cls, indices: np.ndarray, values: np.ndarray) -> "SparseRows":
+        rows, width = indices.shape
+        return cls(
+            np.arange(rows + 1, dtype=np.int64) * width, _flat(indices, np.int32), _flat(values, np.float32)
+        )
+
+    @classmethod
+    def from_csr(cls, matrix: Matrix) -> "SparseRows":
+        return cls(
+            _flat(matrix.indptr, np.int64), _flat(matrix.indices, np.int32), _flat(matrix.data, np.float32)
+        )
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def take(self, rows: np.ndarray) -> "SparseRows":
+        sizes = self.indptr[rows + 1] - self.indptr[rows]
+        indptr = np.r_[0, np.cumsum(sizes)]
+        entries = np.repeat(self.indptr[rows] - indptr[:-1], sizes) + np.arange(indptr[-1])
+        return SparseRows(indptr, self.indices[entries], self.values[entries])
+
+    def to_csr(self) -> sparse.csr_array:
+        return sparse.csr_array((self.values, self.indices, self.indptr), shape=(len(self),) * 2, copy=True)
+
+    def pieces(self, entries: int) -> list[slice]:
+        """Runs of rows that hold about this many entries each."""
+        return parallel.pieces(len(self), entries * len(self) / max(1, len(self.values)))
+
+
+def _flat(array: np.ndarray, dtype: type) -> np.ndarray:
+    return np.require(array, dtype, ["C", "W", "E"]).ravel()

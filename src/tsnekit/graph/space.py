@@ -1,0 +1,93 @@
+"""Turns dense rows and a metric into float32 points on which a plain norm ranks neighbours the same way."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tsnekit.graph.records import to_units, typical_size
+from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES
+from tsnekit.runtime import parallel
+
+_NORMS = {
+    **dict.fromkeys(["euclidean", "sqeuclidean", "cosine", "correlation"], SQUARES),
+    "manhattan": ABSOLUTES,
+    "chebyshev": LARGEST,
+}
+_ANGLES = ("cosine", "correlation")
+_SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
+_MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+
+
+def plain_metric(metric: Any, params: dict[str, Any]) -> str | None:
+    """The metric's usual name, if a `Space` can stand for it."""
+    if metric == "minkowski" and set(params) <= {"p"}:
+        return _MINKOWSKI.get(params.get("p", 2))
+    name = _SYNONYMS.get(metric, metric) if isinstance(metric, str) else None
+    return name if name in _NORMS and not params else None
+
+
+@dataclass(frozen=True)
+class Space:
+    metric: str
+    center: np.ndarray
+    scale: float
+
+    @classmethod
+    def fit(cls, X: np.ndarray, metric: str) -> "Space":
+        # Medians, so that one wild row sets neither the centre nor the scale.
+        sample = _directions(X[:: len(X) // 256 + 1], metric).astype(np.float64)
+        center = np.median(sample, axis=0)
+        spread = np.abs(sample - center).max(axis=1)
+        space = cls(metric, center, typical_size(spread))
+        return space if spread.any() else replace(space, scale=typical_size(_directions(X, metric) - center))
+
+    @property
+    def norm(self) -> int:
+        return _NORMS[self.metric]
+
+    @property
+    def unit(self) -> float:
+        """The metric's value for a `distances` of one."""
+        if self.norm != SQUARES or self.metric == "euclidean":
+            return self.scale
+        return self.scale * self.scale / (2 if self.metric in _ANGLES else 1)
+
+    def distances(self, raw: np.ndarray) -> np.ndarray:
+        return np.sqrt(raw) if self.metric == "euclidean" else raw
+
+    def points(self, X: np.ndarray) -> np.ndarray:
+        points = np.empty((len(X), len(self.center)), np.float32)
+
+        def convert(rows: slice) -> None:
+            to_units(self._centered(X[rows]), self.scale, points[rows])
+
+        parallel.each(convert, _blocks(X))
+        return points
+
+    def project(self, X: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        """`points(X) @ axes`, without holding all the points."""
+        return np.concatenate(
+            parallel.each(lambda rows: to_units(self._centered(X[rows]) @ axes, self.scale), _blocks(X))
+        )
+
+    def _centered(self, block: np.ndarray) -> np.ndarray:
+        return np.subtract(_directions(block, self.metric), self.center, dtype=np.float64, order="C")
+
+
+def _blocks(X: np.ndarray) -> list[slice]:
+    return parallel.pieces(len(X), 2**16 / X.shape[1])
+
+
+def _directions(block: np.ndarray, metric: str) -> np.ndarray:
+    """The rows as they are; for the metrics of angles, at unit length."""
+    if metric not in _ANGLES:
+        return block
+    block = np.array(block, np.float64, order="C")
+    largest = np.abs(block).max(axis=1, keepdims=True)
+    block /= np.where(largest > 0, largest, 1)  # or the squares could overflow
+    if metric == "correlation":
+        block -= block.mean(axis=1, keepdims=True)
+    length = np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
+    # A row without a direction gets an axis of its own, at right angles to every other row.
+    return np.hstack([block / np.where(length > 0, length, 1), length == 0])

@@ -1,0 +1,181 @@
+"""Affinities to the edges that the layout walks: symmetric, thinned and renumbered in one pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from tsnekit.graph.records import Affinities
+from tsnekit.graph.rows import SparseRows
+from tsnekit.runtime import parallel, progress
+from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.lanes import WIDTH
+
+_BLOCK_ENTRIES = 400_000
+_FITS_IN_CACHE = 20_000  # points, below which their numbering does not matter
+
+
+@dataclass(frozen=True)
+class EdgeBlock:
+    """The edges of a run of points. Edges of weight zero pad each point's to whole vectors."""
+
+    points: slice
+    graph: SparseRows
+
+
+@dataclass(frozen=True)
+class Edges:
+    blocks: list[EdgeBlock]
+    order: np.ndarray  # point i is row order[i]
+    weight_scale: float  # times this, the weights sum to the number of points
+    entropy: float  # of the whole P, before thinning
+
+
+def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
+    """The heaviest edges of P that together hold `kept_mass` of it."""
+    outgoing, n = affinities.conditional, len(affinities)
+    order = _numbering(affinities)
+    number = np.empty(n, np.int32)
+    number[order] = np.arange(n)
+    incoming = _transpose(outgoing, order, number)
+    sizes = np.diff(outgoing.indptr)[order] + np.diff(incoming.indptr)
+
+    def merge(points: np.ndarray) -> SparseRows:
+        capacity = sizes[points].sum()
+        indptr, indices, weights = (
+            np.zeros(len(points) + 1, np.int64),
+            np.empty(capacity, np.int32),
+            np.empty(capacity, np.float32),
+        )
+        _merge(
+            points, order, number,
+            outgoing.indptr, outgoing.indices, outgoing.values,
+            incoming.indptr, incoming.indices, incoming.values,
+            np.zeros(n, np.int32), indptr, indices, weights,
+        )  # fmt: skip
+        return SparseRows(indptr, indices[: indptr[-1]], weights[: indptr[-1]])
+
+    cut = 0.0
+    if kept_mass < 1:
+        weights = np.sort(merge(np.arange(0, n, int(sizes.sum()) // 200_000 + 1)).values)
+        mass = np.cumsum(weights, dtype=np.float64)
+        cut = weights[np.searchsorted(mass, (1 - kept_mass) * mass[-1])] if len(mass) else 0.0
+
+    def build(points: slice) -> tuple[EdgeBlock, np.ndarray]:
+        full = merge(np.arange(points.start, points.stop))
+        capacity = len(full.values) + WIDTH * len(full)
+        indptr, indices, weights = (
+            np.zeros_like(full.indptr),
+            np.empty(capacity, np.int32),
+            np.empty(capacity, np.float32),
+        )
+        _thin(full.indptr, full.indices, full.values, np.float32(cut), points.start, indptr, indices, weights)
+        thin = SparseRows(indptr, indices[: indptr[-1]].copy(), weights[: indptr[-1]].copy())
+        p_log_p = full.values @ np.log(np.maximum(full.values, np.float32(1e-30)))
+        return EdgeBlock(points, thin), np.array([thin.values.sum(), full.values.sum(), p_log_p], np.float64)
+
+    blocks, totals = zip(*progress.each("Affinities", build, outgoing.pieces(_BLOCK_ENTRIES)), strict=True)
+    kept, whole, p_log_p = np.sum(totals, axis=0)
+    return Edges(list(blocks), order, n / kept, np.log(whole) - p_log_p / whole)
+
+
+def _numbering(affinities: Affinities) -> np.ndarray:
+    if affinities.order is not None:
+        return affinities.order.astype(np.int32)
+    if len(affinities) <= _FITS_IN_CACHE:
+        return np.arange(len(affinities), dtype=np.int32)
+    return reverse_cuthill_mckee(affinities.conditional.to_csr(), symmetric_mode=True).astype(np.int32)
+
+
+def _transpose(graph: SparseRows, order: np.ndarray, number: np.ndarray) -> SparseRows:
+    """Who picks each point, in the new numbering and in rising order, however the work is shared."""
+    n = len(graph)
+    shares = parallel.pieces(n, -(-n // min(parallel.thread_count(), 4)))
+    cursors = np.zeros((len(shares), n), np.int64)
+    sources, weights = np.empty_like(graph.indices), np.empty_like(graph.values)
+
+    def sweep(write: bool) -> None:
+        # In rounds, since a whole share of a large graph would keep Ctrl-C waiting.
+        rounds = len(graph.values) // 2**24 + 1
+        for turn in range(rounds):
+
+            def visit(share: int, turn: int = turn) -> None:
+                start, size = shares[share].start, shares[share].stop - shares[share].start
+                first, last = start + size * turn // rounds, start + size * (turn + 1) // rounds
+                _scatter(
+                    first,
+                    last,
+                    order,
+                    number,
+                    graph.indptr,
+                    graph.indices,
+                    graph.values,
+                    write,
+                    cursors[share],
+                    sources,
+                    weights,
+                )
+
+            parallel.each(visit, range(len(shares)))
+
+    sweep(write=False)
+    indptr = np.r_[0, np.cumsum(cursors.sum(axis=0))]
+    cursors[:] = indptr[:-1] + np.cumsum(cursors, axis=0) - cursors
+    sweep(write=True)
+    return SparseRows(indptr, sources, weights)
+
+
+@kernel
+def _scatter(first, last, order, number, indptr, indices, values, write, cursors, sources, weights):
+    for point in range(first, last):
+        row = order[point]
+        for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            target = np.uint32(number[np.uint32(indices[edge])])
+            place = np.uint64(cursors[target])
+            cursors[target] += 1
+            if write:
+                sources[place], weights[place] = point, values[edge]
+
+
+@kernel
+def _merge(
+    points, order, number, out_indptr, out_indices, out_values, in_indptr, in_indices, in_values,
+    seen_at, indptr, indices, weights,
+):  # fmt: skip
+    """Each point's outgoing edges plus its incoming ones. `seen_at` is one past a partner's latest place."""
+    size = np.uint64(0)
+    for i in range(len(points)):
+        point, first = points[i], size
+        for edge in range(np.uint64(out_indptr[order[point]]), np.uint64(out_indptr[order[point] + 1])):
+            partner = number[np.uint32(out_indices[edge])]
+            indices[size], weights[size] = partner, out_values[edge]
+            size += np.uint64(1)
+            seen_at[np.uint32(partner)] = size
+        for edge in range(np.uint64(in_indptr[point]), np.uint64(in_indptr[point + 1])):
+            partner = in_indices[edge]
+            seen = np.uint64(seen_at[np.uint32(partner)])
+            # Written without a branch, which would be a coin toss.
+            mutual = np.uint64(seen > first)
+            indices[size], weights[size] = partner, 0
+            weights[size - mutual * (size + np.uint64(1) - seen)] += in_values[edge]
+            size += np.uint64(1) - mutual
+        indptr[i + 1] = size
+
+
+@kernel
+def _thin(full_indptr, full_indices, full_weights, cut, first_point, indptr, indices, weights):
+    size = np.uint64(0)
+    for i in range(len(indptr) - 1):
+        start, stop, first, limit = np.uint64(full_indptr[i]), np.uint64(full_indptr[i + 1]), size, cut
+        for _ in range(2):
+            size = first
+            for edge in range(start, stop):
+                indices[size], weights[size] = full_indices[edge], full_weights[edge]
+                size += np.uint64((full_weights[edge] >= limit) & (full_weights[edge] > 1e-20))
+            if size > first:
+                break
+            limit = np.float32(0)  # all of this point's edges are light; without them it would drift away
+        while size % np.uint64(WIDTH):
+            indices[size], weights[size] = first_point + i, 0
+            size += np.uint64(1)
+        indptr[i + 1] = size

@@ -1,0 +1,73 @@
+"""The one loop that drives every optimiser, and when it stops."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from tsnekit.layout.extent import Extent
+from tsnekit.layout.forces import Field
+from tsnekit.layout.optimizers import Optimizer, State
+from tsnekit.layout.schedule import Step
+from tsnekit.runtime import progress
+
+_CHECK_EVERY = 50
+_TINY_SPAN = 1.0  # in a smaller map the forces are weak because it has not unfolded yet
+
+
+@dataclass
+class StoppingRule:
+    """scikit-learn's: every fifty steps, stop if the force is negligible or KL has long ceased to fall."""
+
+    divergence: Callable[[np.ndarray], float]
+    least_force: float
+    patience: int
+    best: float = math.inf
+    best_step: int = 0
+
+    def is_met(self, state: State, extent: Extent, force: float, steps_left: int) -> bool:
+        if state.steps_taken % _CHECK_EVERY or extent.span < _TINY_SPAN:
+            return False
+        if force <= self.least_force:
+            return True
+        if self.best == math.inf and steps_left <= self.patience:
+            return False  # patience cannot run out, so KL need not be found
+        if (value := self.divergence(state.Y)) < self.best:
+            self.best, self.best_step = value, state.steps_taken
+        return state.steps_taken - self.best_step > self.patience
+
+
+def descend(
+    state: State,
+    schedule: list[Step],
+    field: Field,
+    optimizer: Optimizer,
+    rule: StoppingRule,
+    watch: Callable[[State], bool],
+) -> str:
+    """Advance the state, and say why the run ended: "finished", "converged", "stopped" or "diverged"."""
+    advance = progress.bar("Layout", len(schedule) - state.steps_taken)
+    extent, moved = Extent.of(state.Y), np.empty_like(state.Y)
+    for step in schedule[state.steps_taken :]:
+        force = optimizer.move(state, extent, field(state.Y, extent), step, moved)
+        extent = Extent.of(moved)
+        if not (extent.is_finite and math.isfinite(force)):
+            warnings.warn(
+                f"The map blew up at step {state.steps_taken + 1}, so this is the last finite one. "
+                "Lower learning_rate or early_exaggeration.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+            return "diverged"
+        state.Y, moved = moved, state.Y
+        state.steps_taken += 1
+        advance()
+        if watch(state):
+            return "stopped"
+        if not step.early and rule.is_met(state, extent, force, len(schedule) - state.steps_taken):
+            advance(len(schedule) - state.steps_taken)
+            return "converged"
+    return "finished"

@@ -1,0 +1,46 @@
+"""All the forces on a map."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tsnekit.graph.symmetry import Edges
+from tsnekit.layout.attraction import attract
+from tsnekit.layout.extent import Extent
+from tsnekit.layout.repulsion import Repulsion
+from tsnekit.runtime import parallel
+
+
+@dataclass
+class Forces:
+    """With P summing to n, the force at exaggeration e is e × pull_scale × pull − push_scale × push.
+
+    That is n / `gradient_constant` times the gradient of KL. `stiffness` is the curvature of the pull.
+    """
+
+    pull: np.ndarray
+    stiffness: np.ndarray
+    push: np.ndarray
+    pull_scale: float
+    push_scale: float = 0.0
+
+
+class Field:
+    """Finds the forces on one map after another, into the same arrays."""
+
+    def __init__(self, edges: Edges, repulsion: Repulsion, shape: tuple[int, ...]) -> None:
+        self.edges, self.repulsion = edges, repulsion
+        pull, push = np.empty(shape, np.float32), np.empty(shape, np.float32)
+        self._forces = Forces(pull, np.empty(shape[0], np.float32), push, edges.weight_scale)
+
+    def __call__(self, Y: np.ndarray, extent: Extent) -> Forces:
+        forces, similarity = self._forces, self.repulsion.similarity
+        # The repulsion has serial parts, so it goes first and the other threads take the attraction meanwhile.
+        tasks = [partial(self.repulsion, Y, extent, forces.push)]
+        tasks += [
+            partial(attract, block, Y, similarity, forces.pull, forces.stiffness)
+            for block in self.edges.blocks
+        ]
+        forces.push_scale = len(Y) / parallel.run(tasks)[0]
+        return forces

@@ -1,0 +1,89 @@
+"""Repulsion on a grid, in one or two dimensions.
+
+The push on a point is a constant times the slope of one potential, φ(y) = Σⱼ w(y − yⱼ), and Z = Σᵢ φ(yᵢ) − n.
+Unit charges go onto the grid by cubic B-splines, and the slope comes back by the same splines.
+"""
+
+import math
+
+import numpy as np
+
+from tsnekit.layout.convolution import potential_of
+from tsnekit.layout.extent import Extent
+from tsnekit.layout.similarity import Similarity
+from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime.jit import formula, kernel
+
+_SPACING = 0.5
+_LEAST_CELLS = 24  # across a small map, which gets a finer grid
+_POINTS_PER_PIECE = 32_768
+
+# The weights of a point's four nodes along an axis. Row k holds the coefficients of t^k.
+_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]], np.float32) / np.float32(6)
+
+
+def grid_for(extent: Extent, similarity: Similarity) -> tuple[float, tuple[int, int]]:
+    """The spacing and shape. Spacings come in octaves, so that the kernel's spectrum is rarely made anew."""
+    widest = _SPACING * math.sqrt(min(similarity.dof, 1))
+    spacing = widest * 2.0 ** min(0, math.floor(math.log2(max(extent.span, 1e-6) / (_LEAST_CELLS * widest))))
+    rows, columns = (int(side / spacing) + 5 for side in (*extent.sides, 0)[:2])
+    return spacing, (rows, columns)
+
+
+def repel_by_grid(Y: np.ndarray, extent: Extent, similarity: Similarity, push: np.ndarray) -> float:
+    if Y.shape[1] == 1:
+        flat, flat_push = np.hstack([Y, np.zeros_like(Y)]), np.empty((len(Y), 2), np.float32)
+        total = repel_by_grid(flat, Extent.of(flat), similarity, flat_push)
+        push[:] = flat_push[:, :1]
+        return total
+
+    n, (spacing, shape) = len(Y), grid_for(extent, similarity)
+    frame = (*extent.low.astype(np.float32), np.float32(1 / spacing))
+    charges = np.zeros(shape, np.float32)
+    for points in parallel.pieces(n, 2**22):
+        _spread(Y[points], frame, _SPLINE, charges)
+    # In a tiny map every w is nearly one, and float32 would lose the differences that make the slope.
+    baseline = 1.0 if extent.span**2 * similarity.scale < 1 else 0.0
+    potential = potential_of(charges, spacing, similarity, baseline)
+    per_slope = np.float32(-1 / (2 * similarity.scale * similarity.power * spacing))
+
+    def read(points: slice) -> float:
+        return _read_slopes(Y[points], frame, _SPLINE, potential, per_slope, push[points])
+
+    return sum(parallel.each(read, parallel.pieces(n, _POINTS_PER_PIECE))) + baseline * n * n - n
+
+
+@formula
+def _locate(coordinate, low, cells_per_unit, spline):
+    """The first of a point's four nodes along an axis, their weights, and the weights' slopes."""
+    place = (coordinate - low) * cells_per_unit
+    node = np.int32(place)
+    t = lanes.zeros(1, 4) + (place - np.float32(node))
+    linear, square, cube = lanes.load(spline, 4, 4), lanes.load(spline, 8, 4), lanes.load(spline, 12, 4)
+    weights = ((cube * t + square) * t + linear) * t + lanes.load(spline, 0, 4)
+    return node, weights, (3 * cube * t + 2 * square) * t + linear
+
+
+@kernel
+def _spread(Y, frame, spline, charges):
+    stride = charges.shape[1]
+    for i in range(len(Y)):
+        row, down, _ = _locate(Y[i, 0], frame[0], frame[2], spline)
+        column, across, _ = _locate(Y[i, 1], frame[1], frame[2], spline)
+        at = row * stride + column
+        patch = lanes.load_rows(charges, at, stride, (0, 0, 0, 0), 4)
+        lanes.store_rows(charges, at, stride, patch + across * lanes.entries(down))
+
+
+@kernel
+def _read_slopes(Y, frame, spline, potential, per_slope, push):
+    stride, total = potential.shape[1], 0.0
+    for i in range(len(Y)):
+        row, down, down_slope = _locate(Y[i, 0], frame[0], frame[2], spline)
+        column, across, across_slope = _locate(Y[i, 1], frame[1], frame[2], spline)
+        patch = lanes.load_rows(potential, row * stride + column, stride, (0, 0, 0, 0), 4)
+        line = lanes.fold(patch * lanes.entries(down))
+        push[i, 0] = per_slope * lanes.sums(lanes.fold(patch * lanes.entries(down_slope)) * across)[0]
+        push[i, 1] = per_slope * lanes.sums(line * across_slope)[0]
+        total += lanes.sums(line * across)[0]
+    return total

@@ -1,0 +1,59 @@
+"""Chooses how to find the repulsion: at each step, whichever way is cheapest for the map as it stands."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsnekit.layout.extent import Extent
+from tsnekit.layout.grid import grid_for, repel_by_grid
+from tsnekit.layout.pairs import gaussian_log_sums, repel_exactly, repel_gaussian
+from tsnekit.layout.similarity import Similarity
+from tsnekit.layout.tree import repel_by_tree
+
+METHODS = ("auto", "exact", "barnes_hut", "fft")
+
+# Measured costs in nanoseconds. They are constants, so that the choice and the map are the same on every run.
+_PAIR = 0.1
+_GRID_SETUP, _GRID_CELL, _GRID_POINT = 150_000, 8.0, 12.0
+_TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 110.0, 3: 300.0}
+
+
+@dataclass(frozen=True)
+class Repulsion:
+    similarity: Similarity
+    method: str = "auto"
+    angle: float = 0.5
+
+    def __call__(self, Y: np.ndarray, extent: Extent, push: np.ndarray) -> float:
+        """Fill `push` with Σⱼ w u (yᵢ − yⱼ), and return Z = Σᵢⱼ w."""
+        if not self.similarity.is_student:
+            return repel_gaussian(Y, self.similarity.name == "sne", push)
+        method = self.method_for(len(Y), extent)
+        if method == "fft":
+            total = repel_by_grid(Y, extent, self.similarity, push)
+        elif method == "barnes_hut":
+            total = repel_by_tree(Y, extent, self.similarity, self.angle, push)
+        else:
+            total = repel_exactly(Y, self.similarity, push)
+        return max(total, 1e-30)
+
+    def method_for(self, n: int, extent: Extent) -> str:
+        dimensions = len(extent.sides)
+        costs = {"exact": _PAIR * n * n * dimensions / 2}
+        if dimensions <= 3:
+            costs["barnes_hut"] = _TREE_SETUP + _TREE_POINT[dimensions] * n
+        if dimensions <= 2:
+            cells = math.prod(side + 28 for side in grid_for(extent, self.similarity)[1])
+            # The cap on the grid: a few runaway points would otherwise take all memory.
+            if cells <= max(2**20, 16 * n):
+                costs["fft"] = _GRID_SETUP + _GRID_CELL * cells + _GRID_POINT * n
+        return self.method if self.method in costs else min(costs, key=costs.__getitem__)
+
+    def log_normalizer(self, Y: np.ndarray) -> float:
+        """The mean over P of log(w / q), more exactly than a step needs it."""
+        if not self.similarity.is_student:
+            logs = gaussian_log_sums(Y, self.similarity.name == "sne")[: len(Y)]
+            return float(logs.mean(dtype=np.float64)) + math.log(len(Y))
+        careful = replace(self, method="exact" if len(Y) <= 5000 else "auto", angle=0.3)
+        return math.log(careful(Y, Extent.of(Y), np.empty_like(Y)))

@@ -1,0 +1,49 @@
+"""The settings of a layout. They mean what the parameters of `TSNE` with the same names mean."""
+
+from dataclasses import dataclass
+
+from tsnekit.layout.similarity import Similarity
+
+_MOST_DIMENSIONS = {"fft": 2, "barnes_hut": 3}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    n_components: int = 2
+    early_exaggeration: float = 12.0
+    learning_rate: float | str = "auto"
+    max_iter: int = 1000
+    n_iter_without_progress: int = 300
+    min_grad_norm: float = 1e-7
+    method: str = "auto"
+    angle: float = 0.5
+    optimizer: str = "auto"
+    kernel: str = "student"
+    dof: float | str = "auto"
+    exaggeration: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.n_components > (most := _MOST_DIMENSIONS.get(self.method, self.n_components)):
+            raise ValueError(
+                f"'n_components' should be inferior to {most + 1} for method={self.method!r}. Use method='auto'."
+            )
+        if self.kernel != "student" and self.method in _MOST_DIMENSIONS:
+            raise ValueError(f"kernel={self.kernel!r} has exact forces only. Use method='auto' or 'exact'.")
+
+    @property
+    def is_classic(self) -> bool:
+        return self.optimizer == "classic" or self.learning_rate != "auto"
+
+    @property
+    def needs_exact_forces(self) -> bool:
+        return self.method == "exact" or self.kernel != "student" or self.n_components > 3
+
+    @property
+    def similarity(self) -> Similarity:
+        return Similarity(
+            self.kernel, max(self.n_components - 1, 1) if self.dof == "auto" else float(self.dof)
+        )
+
+    def classic_rate(self, rows: int) -> float:
+        automatic = max(rows / self.early_exaggeration / 4, 50.0)
+        return automatic if self.learning_rate == "auto" else float(self.learning_rate)

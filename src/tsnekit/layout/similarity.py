@@ -1,0 +1,50 @@
+"""How similarity falls with distance in the map.
+
+With u = 1 / (1 + d² / dof), the Student kernel is w = u^((dof + 1) / 2). The Gaussian kernels are w = exp(−d²)
+with u = 1. For all of them, the gradient of KL at point i is a constant times Σⱼ (pᵢⱼ − qᵢⱼ) uᵢⱼ (yᵢ − yⱼ).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsnekit.runtime.jit import formula
+
+KERNELS = ("student", "gaussian", "sne")
+
+
+@formula
+def damping(squared, scale):
+    """u, from the squared distance."""
+    return 1 / (1 + scale * squared)
+
+
+@dataclass(frozen=True)
+class Similarity:
+    name: str = "student"
+    dof: float = 1.0
+
+    @property
+    def is_student(self) -> bool:
+        return self.name == "student"
+
+    @property
+    def scale(self) -> np.float32:
+        return np.float32(1 / self.dof if self.is_student else 0)
+
+    @property
+    def power(self) -> np.float32:
+        return np.float32((self.dof + 1) / 2)
+
+    @property
+    def gradient_constant(self) -> float:
+        return 2 * (self.dof + 1) / self.dof if self.is_student else 4.0
+
+    def minus_log(self, squared: np.ndarray) -> np.ndarray:
+        """−log w"""
+        return self.power * np.log(1 + self.scale * squared) if self.is_student else squared
+
+
+def axes_of(Y: np.ndarray) -> tuple[int, ...]:
+    """Kernels take the number of dimensions as the length of a tuple, which is known when they compile."""
+    return (0,) * Y.shape[1]

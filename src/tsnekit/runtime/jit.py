@@ -1,0 +1,43 @@
+"""The compile options of every kernel, in one place."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+# Fused multiply-add is the only liberty taken with floats: infinities and NaN keep their meaning,
+# and sums keep their order.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first call, release the GIL while running, and cache on disk where there is a place."""
+    options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # numba found no writable folder: compile in each process instead
+        return numba.njit(**options)(function)
+
+
+def formula(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let kernels call a function, which stays an ordinary one for Python."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+class CompileNotice(event.Listener):
+    """Explains the pause, once in a process, when a kernel is not in the cache."""
+
+    given = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not CompileNotice.given and event.data["dispatcher"].py_func.__module__.startswith("tsnekit."):
+            CompileNotice.given = True
+            logging.getLogger("tsnekit").warning(
+                "tsnekit is compiling its kernels for this machine. Later runs load them from the cache."
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        pass
