@@ -1,0 +1,90 @@
+"""Whether the map keeps distances, known factors, or the shape of another map."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.preprocessing import PolynomialFeatures
+
+from tsnekit.quality.estimate import SampleSize, Score, sample_rows
+from tsnekit.quality.points import Mapping, Points, checked_map
+from tsnekit.runtime import memory, parallel
+
+_PAIRED_ROWS = 2000
+
+
+class Fidelity(NamedTuple):
+    near: Score
+    far: Score
+
+
+def distance_fidelity(
+    X: Any,
+    Y: Any,
+    *,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    sample_size: SampleSize = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Fidelity:
+    """Pearson's correlation of distances in X and in the map Y, for the nearer and the farther half of pairs.
+
+    X is the data, or the true factors where they are known. Above 5,000 distinct rows, the pairs are those
+    among a seeded sample.
+    """
+    with parallel.threads(n_jobs):
+        mapping, rng = Mapping.of(X, Y, metric, metric_params), np.random.default_rng(random_state)
+        if len(mapping) < 4:
+            raise ValueError(f"There are too few distinct rows for this score: {len(mapping)}.")
+        rows = rng.permutation(sample_rows(len(mapping), sample_size, _PAIRED_ROWS, rng))
+        memory.require(40 * len(rows) ** 2, f"All pairs of {len(rows):,} rows", "Lower sample_size.")
+        true, seen = (points.among(rows) for points in (mapping.data, mapping.map))
+        pairs = ~np.eye(len(rows), dtype=bool)
+        near = true <= np.median(true[np.triu(pairs)])
+        unseen = 1 - len(rows) / len(mapping)
+        return Fidelity(*(_correlation(true, seen, half & pairs, unseen) for half in (near, ~near)))
+
+
+def _correlation(a: np.ndarray, b: np.ndarray, chosen: np.ndarray, unseen: float) -> Score:
+    """Pairs that share a row are not independent, so the error comes from each row's influence on the result."""
+    a, b, counts = a[chosen], b[chosen], chosen.sum(axis=1)
+    if not (len(a) and np.ptp(a) and np.ptp(b)):
+        return Score(0)
+    a, b = ((values - values.mean()) / values.std() for values in (a, b))
+    r = a @ b / len(a)
+    influence = np.bincount(np.repeat(np.arange(len(counts)), counts), a * b - r * (a * a + b * b) / 2)
+    return Score(r, 2 * np.linalg.norm(influence) / len(a) * math.sqrt(unseen))
+
+
+def factor_r2(factors: Any, Y: Any) -> Score:
+    """The share of the factors' variance that a quadratic function of the map Y explains, over all rows."""
+    factors = Points(checked_map(factors, name="The table of factors")).coordinates(slice(None))
+    Y = _standard(checked_map(Y, len(factors)))
+    if not np.ptp(factors, axis=0).any():
+        raise ValueError("The factors do not vary, so there is nothing to explain.")
+    terms = PolynomialFeatures(2).fit_transform(Y / np.maximum(Y.std(axis=0), 1e-100))
+    residuals = factors - terms @ np.linalg.lstsq(terms, factors)[0]
+    return Score(1 - np.square(residuals).sum() / (len(factors) * factors.var(axis=0).sum()))
+
+
+def procrustes(A: Any, B: Any) -> Score:
+    """How two maps differ beyond turning, mirroring, shifting and scaling: 0 if not at all, and at most 1."""
+    A = _standard(checked_map(A))
+    singular_values = np.linalg.svdvals(A.T @ _standard(checked_map(B, len(A), "The second map")))
+    return Score(max(0, 1 - singular_values.sum() ** 2))
+
+
+def align(Y: Any, reference: Any) -> np.ndarray:
+    """The map Y turned, mirrored and shifted to lie over the reference, and brought to its size."""
+    reference = checked_map(reference, name="The reference").astype(np.float64)
+    Y, center = _standard(checked_map(Y, len(reference))), reference.mean(axis=0)
+    left, _, right = np.linalg.svd(Y.T @ _standard(reference), full_matrices=False)
+    return Y @ left @ right * np.linalg.norm(reference - center) + center
+
+
+def _standard(Y: np.ndarray) -> np.ndarray:
+    """Centred, with a norm of one."""
+    Y = Points(Y).coordinates(slice(None))
+    Y -= Y.mean(axis=0)
+    return Y / (np.linalg.norm(Y) or 1)

@@ -1,0 +1,96 @@
+"""KL(P‖Q) of any map."""
+
+from typing import Any
+
+import numpy as np
+
+from tsnekit.graph.perplexity import (
+    Perplexity,
+    as_perplexities,
+    conditional_probabilities,
+    default_perplexity,
+    neighbor_count,
+)
+from tsnekit.graph.records import Affinities
+from tsnekit.graph.rows import SparseRows
+from tsnekit.graph.symmetry import symmetrize
+from tsnekit.layout.divergence import divergence
+from tsnekit.layout.repulsion import Repulsion
+from tsnekit.layout.settings import Settings
+from tsnekit.quality.estimate import SampleSize, Score, sample_rows
+from tsnekit.quality.points import Mapping, Points
+from tsnekit.runtime import parallel
+
+_SEARCH_WORK = 3e11  # multiplications that an automatic sample may spend on exact neighbours
+_MOST_ROWS, _LEAST_ROWS = 100_000, 2000
+
+
+def kl_divergence(
+    X: Any,
+    Y: Any,
+    *,
+    perplexity: Perplexity | str = "auto",
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    dof: float | str = "auto",
+    sample_size: SampleSize = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Score:
+    """What t-SNE minimises, against the P of each distinct row's exact 3 × perplexity neighbours.
+
+    `perplexity` and `dof` mean what they mean to `TSNE`. The value depends on the map's scale, so it compares
+    t-SNE maps only. Large inputs are estimated from a seeded sample; `sample_size=None` uses every row.
+    """
+    with parallel.threads(n_jobs):
+        mapping, rng = Mapping.of(X, Y, metric, metric_params), np.random.default_rng(random_state)
+        n, data = len(mapping), mapping.data
+        if n == 1:
+            return Score(0)
+        scales = as_perplexities(default_perplexity(n) if str(perplexity) == "auto" else perplexity)
+        if scales.max() >= n:
+            raise ValueError(f"perplexity ({scales.max():g}) must be less than the {n} distinct rows.")
+        if dof != "auto" and not float(dof) > 0:
+            raise ValueError(f"dof must be positive or 'auto', not {dof!r}.")
+        layout = np.ascontiguousarray(mapping.map.X - np.median(mapping.map.X, axis=0), np.float32)
+        repulsion = Repulsion(Settings(n_components=layout.shape[1], dof=dof).similarity)
+        affordable = min(_SEARCH_WORK / data.query_cost, _MOST_ROWS)
+        rows = sample_rows(n, sample_size, n if affordable >= n else max(affordable / 2, _LEAST_ROWS), rng)
+        if len(rows) < n and not data.is_graph:
+            terms = _row_terms(data, layout, rows, scales, repulsion, rng)
+            return Score.mean(terms + repulsion.log_normalizer(layout), n)
+        affinities = Affinities(_picks(data, np.arange(n), scales))
+        return Score(divergence(affinities, symmetrize(affinities).entropy, layout, repulsion))
+
+
+def _picks(data: Points, rows: np.ndarray, perplexity: np.ndarray) -> SparseRows:
+    return conditional_probabilities(data.neighbors(rows, neighbor_count(perplexity, len(data))), perplexity)
+
+
+def _row_terms(
+    data: Points,
+    Y: np.ndarray,
+    rows: np.ndarray,
+    perplexity: np.ndarray,
+    repulsion: Repulsion,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """For each row i, an unbiased estimate of Σⱼ p(j|i) log(pᵢⱼ / wᵢⱼ).
+
+    Only pᵢⱼ needs the partner's neighbours as well. Its ratio to p(j|i) varies little, so one partner is drawn.
+    """
+
+    def table(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        picks = _picks(data, some, perplexity)
+        return picks.indices.reshape(len(some), -1), picks.values.reshape(len(some), -1).astype(np.float64)
+
+    def terms(some: np.ndarray) -> np.ndarray:
+        partners, p = table(some)
+        stretch = repulsion.similarity.minus_log(np.square(Y[partners] - Y[some, None]).sum(axis=2))
+        log_p = np.log(np.maximum(p, 1e-300))
+        drawn = range(len(some)), (log_p + rng.gumbel(size=p.shape)).argmax(axis=1)
+        theirs, their_p = table(partners[drawn])
+        returned = (their_p * (theirs == some[:, None])).sum(axis=1)
+        return (p * (log_p + stretch)).sum(axis=1) + np.log((1 + returned / p[drawn]) / (2 * len(Y)))
+
+    return np.concatenate([terms(rows[piece]) for piece in parallel.pieces(len(rows), 2000)])
