@@ -11,20 +11,22 @@ from tsnekit.view.columns import Column, numbers_in, rounded, texts
 # Six of Okabe and Ito's colours. Each later one was chosen to lie far from those before it, and from grey,
 # under normal vision and simulated protanopia and deuteranopia.
 PALETTE = (
-    "#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #661166 #553311 #8888ff #bbdd77 "
-    "#cc2244 #1144aa #bb9955 #22dde6 #66eeaa #882244 #227777 #555500 #99bb88 #665588"
-).split()
+    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#661166",
+    "#553311", "#8888ff", "#bbdd77", "#cc2244", "#1144aa", "#bb9955", "#22dde6",
+    "#66eeaa", "#882244", "#227777", "#555500", "#99bb88", "#665588",
+)  # fmt: skip
 MISSING = "#b8b8b8"
 OTHER = "#7d8ca3"
 MUTED = "#e1e4e8"
 SCALE_STEPS = 64
 MOST_GROUPS = 100
+MOST_NUMBERED_GROUPS = 64
 FEW_NUMBERS = 20
 
 
 @dataclass(frozen=True)
 class Coloring:
-    """A shade for each value of a column. Shades index `colors` and `names`; the last is for missing cells."""
+    """A shade for each value of a column. Shades index `colors` and `names`; the last means missing."""
 
     shades: np.ndarray  # one for each level, then one for the code -1
     colors: list[str]
@@ -51,8 +53,9 @@ def _is_measurement(column: Column, numbers: np.ndarray) -> bool:
         return len(known) > FEW_NUMBERS
     if column.levels.dtype.kind == "f" and (known % 1).any():
         return True
-    numbered_groups = known.min() in (-1, 0, 1) and (np.diff(np.sort(known)) == 1).all()
-    return len(known) > FEW_NUMBERS and not numbered_groups
+    numbered = known.min() in (-1, 0, 1) and (np.diff(np.sort(known)) == 1).all()
+    like_clusters = numbered and len(known) <= min(MOST_NUMBERED_GROUPS, len(column.codes) / 5)
+    return len(known) > FEW_NUMBERS and not like_clusters
 
 
 def _groups(column: Column, numbers: np.ndarray | None) -> Coloring:

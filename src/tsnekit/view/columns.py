@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+
+from tsnekit.io.numbers import parse_columns
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,11 @@ def column_of(values: pd.Series) -> Column:
         values = values.astype(np.float32)
     codes, found = pd.factorize(values, sort=declared)
     levels = pd.Index(np.asarray(found)) if declared else found
-    if pd.api.types.is_string_dtype(levels.dtype) and "" in levels:
-        empty = levels.get_loc("")
+    if (
+        pd.api.types.is_string_dtype(levels.dtype)
+        and (is_empty := np.asarray(levels == "", dtype=bool)).any()
+    ):
+        empty = is_empty.argmax()
         codes, levels = np.where(codes == empty, -1, codes - (codes > empty)), levels.delete(empty)
     return Column(codes, levels, declared)
 
@@ -90,26 +96,23 @@ def numbers_in(levels: pd.Index) -> np.ndarray | None:
         return levels.tz_localize(None).to_numpy()
     if levels.dtype.kind in "iuf":
         return levels.to_numpy(dtype=np.float64)
+    if len(levels) < 2:
+        return None
     for read in (_read_numbers, _read_dates):
         # A look at the first values spares parsing a million words. One stray word, such as NA, is allowed.
-        head = read(pd.Series(texts(levels[:500]), dtype="string[pyarrow]"))
-        if len(head) > 1 and pd.isna(head).sum() <= max(1, len(head) // 10):
-            return read(pd.Series(texts(levels), dtype="string[pyarrow]"))
+        head = read(texts(levels[:500]))
+        if pd.isna(head).sum() <= max(1, len(head) // 10):
+            return read(texts(levels))
     return None
 
 
-def _read_numbers(words: pd.Series) -> np.ndarray:
-    words = words.str.strip()
-    with_comma = words[words.str.contains(",", regex=False)]
-    if with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
-        words = words.str.replace(",", "")
-    else:
-        words = words.str.replace(r"\.(\d{3})\b", r"\1", regex=True).str.replace(",", ".")
-    is_number = words.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
-    return words.where(is_number).astype("float64[pyarrow]").to_numpy(dtype=np.float64, na_value=np.nan)
+def _read_numbers(words: list[str]) -> np.ndarray:
+    numbers = parse_columns({"": pa.array(words, pa.string())}, decimal=None, plain_points=True)[""].numbers
+    return np.full(len(words), np.nan) if numbers is None else numbers
 
 
-def _read_dates(words: pd.Series) -> np.ndarray:
+def _read_dates(words: list[str]) -> np.ndarray:
     # Only year-month-day: 03/04/2020 could be either of two days.
-    dates = words.where(words.str.match(r"\d{4}[-/]\d\d[-/]\d\d"))
+    cells = pd.Series(words, dtype="string[pyarrow]")
+    dates = cells.where(cells.str.match(r"\d{4}[-/]\d\d[-/]\d\d"))
     return pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None).to_numpy()

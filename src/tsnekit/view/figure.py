@@ -2,33 +2,23 @@
 
 import io
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of
 from tsnekit.view.columns import column_of, one_per_row
-from tsnekit.view.points import Points, background_of, label_anchors, points_of
+from tsnekit.view.lettering import INK, LABEL_SIZE, label_groups, plain_text, shortened
+from tsnekit.view.points import Points, background_of, points_of
 
 MOST_VECTOR_POINTS = 5_000
-LABEL_SIZE = 9
-INK = "#1c2430"
-# matplotlib's own font has no Chinese, Japanese, Korean or Indian scripts.
-WIDER_FONTS = (
-    "Noto Sans CJK JP",
-    "Noto Sans Devanagari",
-    "Arial Unicode MS",
-    "Microsoft YaHei",
-    "Malgun Gothic",
-    "Nirmala UI",
-)
 
 
 class MapFigure(Figure):
@@ -57,43 +47,39 @@ def plot(
     points = points_of(Y)
     older = None if background is None else background_of(background, points, at_most=200_000)
     values = None if color is None else one_per_row(color, points.n_rows, "color")
-    ax = _bare_axes(ax, points.n_axes)
+    ax = _bare_axes(ax, points)
     area = _marker_area(ax, points.marker.max() + 1 + (len(older.rows) if older else 0))
     if older:
         _scatter(ax, older.positions, color=MUTED, s=area)
     if title:
-        ax.set_title(title, loc="left", fontsize=12, fontweight="bold", wrap=True, **_plain_text())
+        # matplotlib's own wrapping reads $...$ as mathematics, whatever parse_math says.
+        lines = "\n".join(textwrap.fill(line, 60) for line in str(title).splitlines())
+        ax.set_title(lines, loc="left", fontsize=12, fontweight="bold", **plain_text())
     if values is None:
         _draw_markers(ax, points, np.zeros(len(points.rows), dtype=int), PALETTE[:1], area)
     else:
         column = column_of(values.iloc[points.rows])
         coloring = coloring_of(column)
         shade = coloring.shades[column.codes]
-        name = "" if values.name is None else _short(str(values.name))
+        name = "" if values.name is None else shortened(str(values.name))
         _draw_markers(ax, points, shade, coloring.colors, area)
         if coloring.ticks:
             _add_color_bar(ax, coloring, name)
         _add_legend(ax, coloring, shade, name)
         if coloring.n_groups:
-            _label_groups(ax, points, coloring, shade)
+            if isinstance(ax.figure, MapFigure):  # labels need the final size of the axes
+                ConstrainedLayoutEngine().execute(ax.figure)
+            label_groups(ax, points.positions, shade, coloring)
     return ax.figure.figure  # the root, also where the axes lie in a subfigure
 
 
-def _plain_text() -> dict[str, Any]:
-    installed = set(fontManager.get_font_names())
-    family = ["sans-serif", *(name for name in WIDER_FONTS if name in installed)]
-    return {"parse_math": False, "usetex": False, "color": INK, "family": family}
-
-
-def _short(text: str, width: int = 40) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"
-
-
-def _bare_axes(ax: Any, n_axes: int) -> Any:
+def _bare_axes(ax: Any, points: Points) -> Any:
     """Axes without ticks: the coordinates of a t-SNE map mean nothing."""
+    n_axes = points.n_axes
     if ax is None:
-        figure = MapFigure(figsize=(7, 2.6 if n_axes == 1 else 5.6), dpi=200, layout="constrained")
+        width, height = np.ptp(points.positions[:, :2], axis=0)
+        inches = 5.6 if n_axes == 3 or height >= width else np.clip(0.8 + 6.2 * height / width, 2.6, 5.6)
+        figure = MapFigure(figsize=(7, inches), dpi=200, layout="constrained")
         ax = figure.add_subplot(projection="3d" if n_axes == 3 else None)
     if (ax.name == "3d") != (n_axes == 3):
         raise ValueError(
@@ -107,7 +93,7 @@ def _bare_axes(ax: Any, n_axes: int) -> Any:
             axis.line.set_color(MUTED)
     else:
         ax.spines[:].set_visible(False)
-        ax.margins(0.03)
+        ax.margins(0.05)
     return ax
 
 
@@ -124,7 +110,7 @@ def _scatter(ax: Any, positions: np.ndarray, **style: Any) -> None:
     ax.set_aspect("equal", adjustable="box" if solid else "datalim")
 
 
-def _draw_markers(ax: Any, points: Points, shade: np.ndarray, colors: list[str], area: float) -> None:
+def _draw_markers(ax: Any, points: Points, shade: np.ndarray, colors: Sequence[str], area: float) -> None:
     # In random order, or the last group of a sorted file would cover the others.
     order = np.random.default_rng(0).permutation(len(shade))
     _, first, counts = np.unique(points.marker[order], return_index=True, return_counts=True)
@@ -141,7 +127,7 @@ def _add_color_bar(ax: Any, coloring: Coloring, name: str) -> None:
     colors = ScalarMappable(Normalize(0, 1), ListedColormap(coloring.colors[:-1]))
     bar = ax.figure.colorbar(colors, ax=ax, shrink=0.55, aspect=22, pad=0.02)
     bar.set_ticks(list(coloring.ticks), labels=list(coloring.ticks.values()), fontsize=8, color=INK)
-    bar.set_label(name, fontsize=LABEL_SIZE, **_plain_text())
+    bar.set_label(name, fontsize=LABEL_SIZE, **plain_text())
     bar.outline.set_visible(False)
 
 
@@ -169,52 +155,11 @@ def _add_legend(ax: Any, coloring: Coloring, shade: np.ndarray, name: str) -> No
         handletextpad=0.1,
         columnspacing=0.6,
     )
-    style = _plain_text()
+    style = plain_text()
     legend.get_title().set(fontsize=LABEL_SIZE, fontweight="bold", **style)
     for text, one in zip(legend.get_texts(), listed, strict=True):
-        text.set(text=_short(coloring.names[one]), **style)
+        text.set(text=shortened(coloring.names[one]), **style)
     if isinstance(ax.figure, MapFigure):  # a wide legend widens our figure instead of squeezing the map
         ax.figure.set_figwidth(
             6.2 + legend.get_window_extent().width / ax.figure.dpi + bool(coloring.ticks) / 3
         )
-
-
-def _label_groups(ax: Any, points: Points, coloring: Coloring, shade: np.ndarray) -> None:
-    """Write each group's name on it. A label steps aside for those of larger groups, or is left out."""
-    positions, solid = points.positions, points.n_axes == 3
-    if solid:
-        from mpl_toolkits.mplot3d.proj3d import proj_transform
-
-        positions = np.column_stack(proj_transform(*positions.T, ax.get_proj())[:2])
-    ax.autoscale_view()
-    ax.apply_aspect()
-    style = _plain_text() | {"ha": "center", "va": "center", "fontweight": "bold", "in_layout": False}
-    style["fontsize"] = LABEL_SIZE if coloring.n_groups <= 20 else LABEL_SIZE - 2
-    taken: list[Bbox] = []
-    for one, anchor in label_anchors(positions, shade, coloring.n_groups).items():
-        plate = {"boxstyle": "round,pad=0.22", "fc": "#ffffffd0", "ec": coloring.colors[one], "lw": 0.6}
-        name = textwrap.fill(_short(coloring.names[one]), 22)
-        label = ax.annotate(name, positions[anchor], (0, 0), textcoords="offset points", bbox=plate, **style)
-        # A label would hide a small group altogether, so it starts above it.
-        group_height = (
-            np.ptp(ax.transData.transform(positions[shade == one][:1000])[:, 1]) * 72 / ax.figure.dpi
-        )
-        step = (name.count("\n") + 1.6) * style["fontsize"]
-        for rise in (0, step, -step) if group_height > 1.5 * step else (step, -step, 0):
-            label.xyann = (0, rise)
-            box = label.get_window_extent().padded(2.5 * ax.figure.dpi / 72)
-            if not box.count_overlaps(taken):
-                taken.append(box)
-                break
-        else:
-            label.remove()
-        if solid and label.axes:  # follows its group when the axes are turned
-            place = points.positions[anchor]
-            label.xy = (0, 0)
-            label.xycoords = lambda _, at=place: _on_screen(ax, at)
-
-
-def _on_screen(ax: Any, place: np.ndarray) -> Bbox:
-    from mpl_toolkits.mplot3d.proj3d import proj_transform
-
-    return Bbox.from_bounds(*ax.transData.transform(proj_transform(*place, ax.get_proj())[:2]), 1, 1)

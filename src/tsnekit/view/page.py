@@ -1,12 +1,12 @@
 """A map as one HTML file to explore, which works offline."""
 
-import base64
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
+from os import PathLike
+from pathlib import Path
 from string import Template
 from typing import Any, Protocol
 
@@ -14,14 +14,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tsnekit.io.atomic import atomic_write
 from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of, scale
 from tsnekit.view.columns import Column, coarse_column, column_of, one_per_row, texts
 from tsnekit.view.points import Points, background_of, coordinates, label_anchors, points_of
+from tsnekit.view.store import Store
 
 MOST_FEATURES = 50
 MOST_ROWS = 2_000_000
 MOST_BACKGROUND = 100_000
-SCRIPTS = ("data.js", "map.js", "panel.js", "main.js")
+SCRIPTS = ("data.js", "map.js", "labels.js", "picture.js", "panel.js", "main.js")
 
 
 class Finding(Protocol):
@@ -40,6 +42,10 @@ class Page:
     """The text of a page. It shows in a notebook."""
 
     html: str = field(repr=False)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        with atomic_write(Path(path)) as draft:
+            draft.write_bytes(self.html.encode(errors="replace"))
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style and script apart from the notebook's.
@@ -73,7 +79,7 @@ def page(
     """
     Y = coordinates(Y, "Y")
     points = points_of(Y, at_most=MOST_ROWS)
-    store = _Store()
+    store = Store()
     carried = _named_columns(columns, points, "columns")
     if color is not None and not np.isscalar(color):
         values = one_per_row(color, points.n_rows, "color")
@@ -130,37 +136,8 @@ def page(
     )
 
 
-class _Store:
-    """Collects the page's data as compressed blocks, which `unpack` in data.js reads."""
-
-    def __init__(self) -> None:
-        self.blocks: list[str] = []
-
-    def _add(self, content: bytes, kind: str, strategy: int) -> int:
-        packer = zlib.compressobj(level=1, strategy=strategy)
-        text = base64.b64encode(packer.compress(content) + packer.flush()).decode()
-        self.blocks.append(f'<script type="text/plain" data-kind="{kind}">{text}</script>')
-        return len(self.blocks) - 1
-
-    def _array(self, array: np.ndarray, strategy: int) -> int:
-        # All first bytes, then all second bytes and so on: like bytes compress better side by side.
-        planes = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1, 1).view(np.uint8).T
-        return self._add(planes.tobytes(), array.dtype.name, strategy)
-
-    def integers(self, array: np.ndarray) -> int:
-        # Counting upwards, as row numbers and the codes of distinct values do, repeats long strings of bytes.
-        strategy = zlib.Z_DEFAULT_STRATEGY if array.max() > len(array) / 2 and array.ndim == 1 else zlib.Z_RLE
-        return self._array(array.astype(np.min_scalar_type(array.max())), strategy)
-
-    def axes(self, points: Points) -> list[int]:
-        return [self._array(axis.astype(np.float32), zlib.Z_RLE) for axis in points.positions.T]
-
-    def texts(self, labels: list[str]) -> int:
-        return self._add(json.dumps(labels, separators=(",", ":")).encode(), "json", zlib.Z_DEFAULT_STRATEGY)
-
-
 def _describe(
-    name: str, role: str, column: Column, coloring: Coloring, points: Points, store: _Store
+    name: str, role: str, column: Column, coloring: Coloring, points: Points, store: Store
 ) -> dict[str, Any]:
     """Store a column. On the page, code 0 is the missing cell."""
     anchors = {}
@@ -188,7 +165,7 @@ def _named_columns(table: pd.DataFrame | None, points: Points, name: str) -> lis
             {key: table[key] for key in table.columns} if hasattr(table, "columns") else table
         )
     if table.shape[1] and len(table) != points.n_rows:
-        raise ValueError(f"{name} has {len(table):,} rows, but Y has {points.n_rows:,}.")
+        raise ValueError(f"Y has {points.n_rows:,} rows, but {name} has {len(table):,}.")
     rows = slice(None) if len(points.rows) == points.n_rows else points.rows
     return [(str(label), values.iloc[rows]) for label, values in table.items()]
 

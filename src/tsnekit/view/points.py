@@ -1,6 +1,7 @@
 """Coordinates made ready to draw: checked, with equal rows found, and with a place for each group's label."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,10 +63,17 @@ def background_of(background: ArrayLike, points: Points, *, at_most: int) -> Poi
     return older
 
 
-def label_anchors(positions: np.ndarray, group: np.ndarray, n_groups: int) -> dict[int, int]:
-    """Give each group, largest first, a point in the middle of its densest part.
+class Anchor(NamedTuple):
+    """Where a group's label goes: a point in the middle of its densest part, and that part's radius."""
 
-    A group that is mixed with others there gets none: its label would claim a region that is not its own.
+    point: int
+    radius: float
+
+
+def label_anchors(positions: np.ndarray, group: np.ndarray, n_groups: int) -> dict[int, Anchor]:
+    """Give each group an anchor, largest first.
+
+    A group that is mixed with others gets none: its label would claim a region that is not its own.
     """
     order = np.random.default_rng(0).permutation(len(group))
     shuffled, crowd = group[order], order[:20_000]
@@ -73,15 +81,13 @@ def label_anchors(positions: np.ndarray, group: np.ndarray, n_groups: int) -> di
     sizes = np.bincount(group, minlength=n_groups)[:n_groups]
     anchors = {}
     for one in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
-        members = order[shuffled == one][:300]
+        members = order[shuffled == one][:400]
         n_near = (len(members) + 1) // 2
         near = np.sort(cdist(positions[members], positions[members]), axis=1)[:, :n_near]
         center = near.sum(axis=1).argmin()
-        inside = cdist(positions[members[[center]]], crowd_positions)[0] <= near[center, n_near // 2]
-        own_share, chance = (
-            np.mean(group[crowd[inside]] == one) if inside.any() else 1,
-            sizes[one] / len(group),
-        )
-        if own_share >= chance + 0.4 * (1 - chance):
-            anchors[int(one)] = int(members[center])
+        core = near[center, n_near // 2]  # holds a quarter of the group, so half of a disc's radius
+        inside = crowd[cdist(positions[members[[center]]], crowd_positions)[0] <= core]
+        chance = sizes[one] / len(group)
+        if np.count_nonzero(group[inside] == one) >= len(inside) * (chance + 0.4 * (1 - chance)):
+            anchors[int(one)] = Anchor(int(members[center]), float(2 * core))
     return anchors

@@ -12,7 +12,9 @@ async function unpack(index) {
   const Kind = ARRAYS[blocks[index].dataset.kind];
   if (!Kind) return content.json();
   const planes = new Uint8Array(await content.arrayBuffer());
-  const width = Kind.BYTES_PER_ELEMENT, length = planes.length / width, bytes = new Uint8Array(planes.length);
+  const width = Kind.BYTES_PER_ELEMENT;
+  const length = planes.length / width;
+  const bytes = new Uint8Array(planes.length);
   for (let byte = 0; byte < width; byte++)
     for (let i = 0; i < length; i++) bytes[i * width + byte] = planes[byte * length + i];
   return new Kind(bytes.buffer);
@@ -31,6 +33,7 @@ const features = columns.filter((column) => column.role === "feature");
 const unpackAll = (indices) => Promise.all(indices.map(unpack));
 const [rows, markerOf, ...axes] = await unpackAll([manifest.rows, manifest.marker, ...manifest.axes]);
 const background = manifest.background && (await unpackAll(manifest.background.axes));
+const nBackground = background?.[0].length ?? 0;
 const points = new Uint32Array(rows.length).map((_, point) => point);
 let neighbors = null;
 
@@ -38,14 +41,14 @@ let neighbors = null;
 const shuffled = points.slice();
 for (let i = shuffled.length - 1, seed = 1; i > 0; i--) {
   seed = (seed * 48271) % 2147483647;
-  const j = seed % (i + 1), moved = shuffled[j];
+  const j = seed % (i + 1);
+  const moved = shuffled[j];
   shuffled[j] = shuffled[i];
   shuffled[i] = moved;
 }
 
 const cell = (column, point) => column.labels[column.codes[point]];
 const shadeOf = (column, point) => (column ? column.shades[column.codes[point]] : 0);
-const equalPoints = (point) => points.filter((other) => markerOf[other] === markerOf[point]);
 
 function neighborsOf(point) {
   const width = neighbors.length / points.length;
@@ -58,7 +61,9 @@ function search(query, candidates) {
   const row = /^row (\d+)$/.exec(wanted);
   const searched = carried.filter((column) => column.role === "column");
   for (const matches of [(text) => text === wanted, (text) => text.includes(wanted)]) {
-    const hits = searched.map((column) => (column.lower ??= column.labels.map((text) => text.toLowerCase())).map(matches));
+    const hits = searched.map((column) =>
+      (column.lower ??= column.labels.map((text) => text.toLowerCase())).map(matches),
+    );
     const found = candidates.filter(
       (point) => searched.some((column, i) => hits[i][column.codes[point]]) || (row && rows[point] + 1 === +row[1]),
     );
@@ -67,12 +72,19 @@ function search(query, candidates) {
   return [];
 }
 
-function insidePolygon(xs, ys, point) {
-  const x = axes[0][point], y = axes[1][point];
-  let inside = false;
-  for (let i = 0, j = xs.length - 1; i < xs.length; j = i++)
-    if (ys[i] > y !== ys[j] > y && x < xs[i] + ((xs[j] - xs[i]) * (y - ys[i])) / (ys[j] - ys[i])) inside = !inside;
-  return inside;
+/** The points within an outline: those from which a ray to the right crosses it an odd number of times. */
+function inside(corners) {
+  const [xs, ys] = [0, 1].map((axis) => Float64Array.from(corners, (corner) => corner[axis]));
+  const [left, right, bottom, top] = [xs, ys].flatMap((values) => [Math.min(...values), Math.max(...values)]);
+  return points.filter((point) => {
+    const x = axes[0][point];
+    const y = axes[1][point];
+    if (x < left || x > right || y < bottom || y > top) return false;
+    let odd = false;
+    for (let i = 0, j = xs.length - 1; i < xs.length; j = i++)
+      if (ys[i] > y !== ys[j] > y && x < xs[i] + ((xs[j] - xs[i]) * (y - ys[i])) / (ys[j] - ys[i])) odd = !odd;
+    return odd;
+  });
 }
 
 /** The count, mean and variance of a feature over some points. */
@@ -81,7 +93,8 @@ function moments(feature, some) {
   for (let i = 0; i < some.length; i++) counts[feature.codes[some[i]]]++;
   counts[0] = 0;
   const total = (term) => counts.reduce((sum, count, code) => sum + count * term(+feature.labels[code]), 0);
-  const n = total(() => 1), mean = total((value) => value) / n;
+  const n = total(() => 1);
+  const mean = total((value) => value) / n;
   return { n, mean, variance: total((value) => (value - mean) ** 2) / n };
 }
 
@@ -89,7 +102,8 @@ function moments(feature, some) {
 function differences(chosen) {
   return features
     .map((feature) => {
-      const all = (feature.moments ??= moments(feature, points)), own = moments(feature, chosen);
+      const all = (feature.moments ??= moments(feature, points));
+      const own = moments(feature, chosen);
       const gap = own.n < all.n ? ((own.mean - all.mean) * all.n) / (all.n - own.n) : NaN;
       return { feature, size: gap / Math.sqrt(all.variance) };
     })
@@ -98,20 +112,24 @@ function differences(chosen) {
 }
 
 function csvField(text) {
-  const isFormula = /^\s*[=+\-@]|^[\t\r]/.test(text) && !/^[+-]?[\d.,]+(e[+-]?\d+)?$/i.test(text);
+  const isFormula =
+    /^\s*([=@]|[+-].*[\p{L}\p{N}])/su.test(text) && !/^\s*[+-]([\d., ]+(e[+-]?\d+)?%?|inf)$/i.test(text);
   const safe = isFormula ? `'${text}` : text;
   // Semicolons and tabs too, since a spreadsheet may split there and start a cell with what follows.
   return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
 function csvOf(chosen) {
-  const own = axes.slice(0, manifest.nAxes), taken = carried.map((column) => column.name);
+  const own = axes.slice(0, manifest.nAxes);
+  const taken = carried.map((column) => column.name);
   const free = (name) => (taken.includes(name) ? free(`${name}_`) : name);
   const header = [free("row"), ...own.map((_, axis) => free(`tsne${axis}`)), ...taken].map(csvField);
-  const lines = Array.from(chosen, (point) => [
-    rows[point] + 1,
-    ...own.map((axis) => +axis[point].toPrecision(7)),
-    ...carried.map((column) => csvField(cell(column, point))),
-  ].join());
+  const lines = Array.from(chosen, (point) =>
+    [
+      rows[point] + 1,
+      ...own.map((axis) => +axis[point].toPrecision(7)),
+      ...carried.map((column) => csvField(cell(column, point))),
+    ].join(),
+  );
   return `\ufeff${header.join()}\r\n${lines.join("\r\n")}\r\n`; // without the mark, Excel misreads UTF-8
 }

@@ -1,22 +1,30 @@
 // Draws the map as early as possible, then loads the rest and connects the controls.
 
 let waiting;
+let pressedAt = null;
 function redraw(delay = 0) {
   clearTimeout(waiting);
   document.body.ariaBusy = true;
   byId("tooltip").hidden = true;
-  waiting = setTimeout(draw, delay);
+  // A redraw in the middle of a drag would throw the map back to where the drag began.
+  waiting = setTimeout(() => (pressedAt ? redraw(100) : draw()), delay);
 }
 
 function showChoice() {
-  const { clicked } = state, chosen = state.chosen?.filter(isShown);
+  const { clicked } = state;
+  const chosen = state.chosen?.filter(isShown);
   if (clicked !== null) {
-    const equal = equalPoints(clicked).filter(isShown), [title, ...values] = describe(equal);
+    const equal = equalPoints(clicked);
+    const [title, ...values] = describe(equal);
     const near = neighbors ? neighborsOf(clicked).length : 0;
     const lines = near ? [note(`Lines lead to its ${counted(near, "nearest neighbour")} in the original data.`)] : [];
     showSelection(title, equal, ...lines, ...values);
   } else if (chosen) {
-    showSelection(`${counted(chosen.length, "row")} ${byId("search").value ? "found" : "selected"}`, chosen, ...differenceBars(chosen));
+    showSelection(
+      `${counted(chosen.length, "row")} ${byId("search").value ? "found" : "selected"}`,
+      chosen,
+      ...differenceBars(chosen),
+    );
   } else showSelection(null);
   redraw();
 }
@@ -36,28 +44,43 @@ function onFilter() {
 
 function setTool(changes) {
   Object.assign(state, changes);
-  if (state.solid) [state.dragmode, ranges] = ["pan", extent];
-  const pressed = { pan: state.dragmode === "pan", lasso: state.dragmode === "lasso", solid: state.solid, labels: state.labels };
+  if (state.solid) [state.lasso, ranges] = [false, extent];
+  const pressed = { pan: !state.lasso, lasso: state.lasso, solid: state.solid, labels: state.labels };
   for (const id in pressed) byId(id).ariaPressed = pressed[id];
+  byId("outline").classList.toggle("active", state.lasso);
+  redraw();
+}
+
+function zoom(factor) {
+  if (state.solid) for (const axis of "xyz") camera.eye[axis] *= factor;
+  else ranges = ranges.map((range) => [-1, 1].map((side) => (range[0] + range[1] + side * factor * span(range)) / 2));
   redraw();
 }
 
 function connectMap() {
-  const pointOf = ({ points: [marker] }) => drawnPoints[marker.curveNumber]?.[marker.pointNumber];
-  let pointer = {}, pressedAt = {}, hovered;
-  // Clicks are told from drags here, since plotly reports a turn of a 3-D map as many clicks.
-  const listen = (type, listener) => map.addEventListener(type, listener, { capture: true });
-  listen("pointermove", (event) => moveTooltip((pointer = event)));
-  listen("pointerdown", (event) => (pointer = pressedAt = event));
-  listen("pointerleave", () => (byId("tooltip").hidden = true));
+  const pointOf = ({ points: [marker] }) => marker.data.meta?.pointAt(marker.pointNumber);
+  let pointer = {};
+  let hovered;
   const click = (point) => {
     state.clicked = point === state.clicked ? null : point;
     showChoice();
   };
-  listen("pointerup", ({ clientX, clientY }) => {
-    const stayed = Math.hypot(clientX - pressedAt.clientX, clientY - pressedAt.clientY) < 4;
-    if (state.solid && stayed && hovered !== undefined) click(hovered);
-  });
+  const frame = map.parentElement;
+  frame.addEventListener("pointermove", (event) => moveTooltip((pointer = event)), true);
+  frame.addEventListener("pointerleave", () => (byId("tooltip").hidden = true));
+  map.addEventListener("wheel", () => state.solid || redraw(300), true);
+  map.addEventListener("pointerdown", (event) => (pressedAt = event.button ? null : (pointer = event)), true);
+  addEventListener("pointercancel", () => (pressedAt = null), true);
+  addEventListener(
+    "pointerup",
+    ({ clientX, clientY }) => {
+      // plotly reports a turn of a 3-D map as many clicks, so there they are told from drags here.
+      const stayed = pressedAt && Math.hypot(clientX - pressedAt.clientX, clientY - pressedAt.clientY) < 4;
+      pressedAt = null;
+      if (state.solid && stayed && hovered !== undefined) click(hovered);
+    },
+    true,
+  );
   map.on("plotly_click", (event) => state.solid || click(pointOf(event)));
   map.on("plotly_hover", (event) => {
     if ((hovered = pointOf(event)) === undefined) return;
@@ -68,32 +91,46 @@ function connectMap() {
     hovered = undefined;
     byId("tooltip").hidden = true;
   });
-  // plotly knows only the markers that are drawn; the outline also takes in equal rows and those left out.
-  map.on("plotly_selected", (event) => {
-    const { x, y } = event?.lassoPoints ?? {};
-    if (!x) return;
-    const [left, right, bottom, top] = [x, y].flatMap((corners) => [Math.min(...corners), Math.max(...corners)]);
-    const isNear = (point) => axes[0][point] >= left && axes[0][point] <= right && axes[1][point] >= bottom && axes[1][point] <= top;
-    choose(points.filter((point) => isNear(point) && isShown(point) && insidePolygon(x, y, point)));
-  });
   map.on("plotly_relayout", (change) => {
     camera = change["scene.camera"] ?? camera;
     if (!("xaxis.range[0]" in change || "yaxis.range[0]" in change)) return;
     ranges = [map.layout.xaxis.range, map.layout.yaxis.range];
     redraw(200);
   });
-  let width = map.clientWidth, height = map.clientHeight;
   new ResizeObserver(() => {
-    if (width !== map.clientWidth || height !== map.clientHeight) redraw(100);
-    [width, height] = [map.clientWidth, map.clientHeight];
+    if (map.layout.width !== map.clientWidth || map.layout.height !== map.clientHeight) redraw(100);
   }).observe(map);
+}
+
+// plotly's own lasso repaints every marker at each move, and knows neither equal rows nor those left undrawn.
+function connectLasso() {
+  const sheet = byId("outline");
+  let corners = null;
+  const show = () => sheet.firstElementChild.setAttribute("points", corners?.join(" ") ?? "");
+  sheet.onpointerdown = (event) => {
+    sheet.setPointerCapture(event.pointerId);
+    corners = [[event.offsetX, event.offsetY]];
+  };
+  sheet.onpointermove = (event) => corners?.push([event.offsetX, event.offsetY]) && show();
+  sheet.onpointerup = sheet.onpointercancel = () => {
+    if (corners) choose(corners.length > 2 ? inside(corners.map(placeOfPixel)).filter(isShown) : null);
+    corners = null;
+    show();
+  };
+  // Zoom and hover go on working under the sheet.
+  sheet.onwheel = sheet.onmousemove = (event) => {
+    event.preventDefault();
+    if (!corners) map.querySelector(".nsewdrag")?.dispatchEvent(new event.constructor(event.type, event));
+  };
 }
 
 function connectControls() {
   const groups = { column: "Columns", check: "Checks", feature: "Features" };
   byId("color").append(element("option", { value: -1 }, "Nothing"));
   for (const [role, label] of Object.entries(groups)) {
-    const options = columns.flatMap((column, value) => (column.role === role ? element("option", { value }, shortened(column.name, 80)) : []));
+    const options = columns.flatMap((column, value) =>
+      column.role === role ? element("option", { value }, shortened(column.name, 80)) : [],
+    );
     if (options.length) byId("color").append(element("optgroup", { label }, ...options));
   }
   byId("color").value = manifest.color ?? -1;
@@ -112,26 +149,30 @@ function connectControls() {
     typing = setTimeout(() => choose(query ? search(query, points) : null, query), 250);
   };
   const clicks = {
-    pan: () => setTool({ dragmode: "pan" }),
-    lasso: () => setTool({ dragmode: "lasso", solid: false }),
+    pan: () => setTool({ lasso: false }),
+    lasso: () => setTool({ lasso: true, solid: false }),
     solid: () => setTool({ solid: !state.solid }),
     labels: () => setTool({ labels: !state.labels }),
-    "zoom-in": () => (zoom(0.6), redraw()),
-    "zoom-out": () => (zoom(1 / 0.6), redraw()),
-    reset: () => (([ranges, camera] = [extent, undefined]), redraw()),
+    "zoom-in": () => zoom(0.6),
+    "zoom-out": () => zoom(1 / 0.6),
+    reset: () => {
+      [ranges, camera] = [extent, undefined];
+      redraw();
+    },
     picture: savePicture,
     clear: () => choose(null),
   };
   for (const id in clicks) byId(id).onclick = clicks[id];
   document.onkeydown = ({ key }) => key === "Escape" && choose(null);
-  byId("solid").hidden = !state.solid;
   for (const part of document.querySelectorAll("[inert]")) part.inert = false;
 }
 
+byId("solid").hidden = !state.solid;
 if (state.column) await load(state.column);
 await draw();
 await Promise.all(columns.map(load));
 if (manifest.neighbors !== null) neighbors = await unpack(manifest.neighbors);
 connectMap();
+connectLasso();
 connectControls();
 document.body.dataset.ready = "true";

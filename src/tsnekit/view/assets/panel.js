@@ -12,11 +12,12 @@ const note = (text) => element("p", { className: "note" }, text);
 
 function showStatus(nDrawn, nMarkers) {
   const { nRows, nPlaced } = manifest;
+  const isThinned = background && Math.min(nBackground, MOST_MARKERS) < manifest.background.nRows;
   const parts = [
     counted(nPlaced, "row"),
     nRows > nPlaced && `${counted(nRows - nPlaced, "more row")} without coordinates`,
     points.length < nPlaced && `this page holds a sample of ${points.length.toLocaleString("en")}`,
-    background && `over ${counted(manifest.background.nRows, "earlier row")} in grey`,
+    background && `over ${isThinned ? "a sample of " : ""}${counted(manifest.background.nRows, "earlier row")} in grey`,
     nDrawn < nMarkers &&
       `drawing a sample of ${nDrawn.toLocaleString("en")} of the ${counted(nMarkers, "point")} in view` +
         (state.solid ? "" : "; zoom in for more"),
@@ -36,7 +37,8 @@ function legendShades() {
 }
 
 function showLegend(changed) {
-  const { column, hidden } = state, listed = legendShades();
+  const { column, hidden } = state;
+  const listed = legendShades();
   const entries = listed.map(([shade, count]) => {
     const onclick = (event) => {
       if (event.detail === 2) {
@@ -57,16 +59,24 @@ function showLegend(changed) {
     );
   });
   const list = element("div", { className: "entries" }, ...entries);
-  const hint = note("Click to hide a group, double-click to see it alone.");
+  const hint = note("Click to hide, double-click to see alone.");
   byId("legend").replaceChildren(...(!column ? [] : column.ticks ? [...colorBar(changed), list] : [list, hint]));
-  if (column?.role === "check") byId("legend").append(note("From 0 to 1: how well the map keeps each row's true neighbours."));
+  if (column?.role === "check")
+    byId("legend").append(note("From 0 to 1: how well the map keeps each row's true neighbours."));
 }
 
 function colorBar(changed) {
-  const { column, hidden } = state, max = column.colors.length - 2;
+  const { column, hidden } = state;
+  const max = column.colors.length - 2;
   const ends = element("div", { className: "ends" });
   const sliders = [0, max].map((value) =>
-    element("input", { type: "range", min: 0, max, value, ariaLabel: value ? "Highest value shown" : "Lowest value shown" }),
+    element("input", {
+      type: "range",
+      min: 0,
+      max,
+      value,
+      ariaLabel: value ? "Highest value shown" : "Lowest value shown",
+    }),
   );
   const read = () => {
     const [low, high] = sliders.map((slider) => +slider.value).sort((a, b) => a - b);
@@ -84,22 +94,29 @@ function describe(equal, { mostLines = Infinity, width = 2000 } = {}) {
   const ordered = [...new Set([state.column ?? [], columns].flat())];
   const lines = ordered.slice(0, mostLines).flatMap((column) => {
     const values = [...new Set(Array.from(equal, (point) => cell(column, point)))];
-    const written = values.slice(0, 3).map((text) => (!text ? "–" : column.role === "feature" ? `≈ ${text}` : shortened(text, width)));
+    const written = values
+      .slice(0, 3)
+      .map((text) => (!text ? "–" : column.role === "feature" ? `≈ ${text}` : shortened(text, width)));
     const more = values.length > 3 ? ` and ${values.length - 3} more` : "";
     return [element("dt", {}, shortened(column.name, width)), element("dd", {}, written.join("; ") + more)];
   });
   const rest = ordered.length > mostLines ? [note(`Click for ${ordered.length - mostLines} more.`)] : [];
-  return [equal.length > 1 ? `${counted(equal.length, "equal row")}: ${numbers}` : `Row ${numbers}`, element("dl", {}, ...lines), ...rest];
+  return [
+    equal.length > 1 ? `${counted(equal.length, "equal row")}: ${numbers}` : `Row ${numbers}`,
+    element("dl", {}, ...lines),
+    ...rest,
+  ];
 }
 
 function showTooltip(point) {
-  const [heading, ...body] = describe(equalPoints(point).filter(isShown), { mostLines: 12, width: 140 });
+  const [heading, ...body] = describe(equalPoints(point), { mostLines: 16, width: 140 });
   byId("tooltip").replaceChildren(element("h2", {}, heading), ...body);
   byId("tooltip").hidden = false;
 }
 
 function moveTooltip({ clientX, clientY }) {
-  const tooltip = byId("tooltip"), frame = map.getBoundingClientRect();
+  const tooltip = byId("tooltip");
+  const frame = map.getBoundingClientRect();
   const beside = (at, size, room) => `${Math.max(0, at + 16 + size < room ? at + 16 : at - 16 - size)}px`;
   tooltip.style.left = beside(clientX - frame.left, tooltip.offsetWidth, frame.width);
   tooltip.style.top = beside(clientY - frame.top, tooltip.offsetHeight, frame.height);

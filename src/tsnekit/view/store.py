@@ -1,0 +1,38 @@
+"""The page's data, as compressed blocks of text that `unpack` in assets/data.js reads."""
+
+import base64
+import json
+import zlib
+
+import numpy as np
+
+from tsnekit.view.points import Points
+
+
+class Store:
+    """Collects blocks. Each method adds to them, and returns the place of what it added."""
+
+    def __init__(self) -> None:
+        self.blocks: list[str] = []
+
+    def _add(self, content: bytes, kind: str, strategy: int) -> int:
+        packer = zlib.compressobj(level=1, strategy=strategy)
+        text = base64.b64encode(packer.compress(content) + packer.flush()).decode()
+        self.blocks.append(f'<script type="text/plain" data-kind="{kind}">{text}</script>')
+        return len(self.blocks) - 1
+
+    def _array(self, array: np.ndarray, strategy: int) -> int:
+        # All first bytes, then all second bytes and so on: like bytes compress better side by side.
+        planes = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1, 1).view(np.uint8).T
+        return self._add(planes.tobytes(), array.dtype.name, strategy)
+
+    def integers(self, array: np.ndarray) -> int:
+        # Counting upwards, as row numbers and the codes of distinct values do, repeats long strings of bytes.
+        strategy = zlib.Z_DEFAULT_STRATEGY if array.max() > len(array) / 2 and array.ndim == 1 else zlib.Z_RLE
+        return self._array(array.astype(np.min_scalar_type(array.max())), strategy)
+
+    def axes(self, points: Points) -> list[int]:
+        return [self._array(axis.astype(np.float32), zlib.Z_RLE) for axis in points.positions.T]
+
+    def texts(self, labels: list[str]) -> int:
+        return self._add(json.dumps(labels, separators=(",", ":")).encode(), "json", zlib.Z_DEFAULT_STRATEGY)
