@@ -7,7 +7,7 @@ _HOMES = {
     "TSNE": "estimators.tsne",
     "plot": "view.figure",
 }
-_SUBPACKAGES = ("graph", "layout", "quality")
+_SUBPACKAGES = ("datasets", "graph", "layout", "quality")
 
 __all__ = [*_HOMES, *_SUBPACKAGES]
 
