@@ -5,6 +5,8 @@ from typing import Any
 
 _HOMES = {
     "TSNE": "estimators.tsne",
+    "page": "view.page",
+    "audit": "trust.audit",
     "plot": "view.figure",
 }
 _SUBPACKAGES = ("datasets", "graph", "layout", "quality")

@@ -47,7 +47,7 @@ def distance_fidelity(
 
 
 def _correlation(a: np.ndarray, b: np.ndarray, chosen: np.ndarray, unseen: float) -> Score:
-    """Pairs that share a row are not independent, so the error comes from each row's influence on the result."""
+    """Pairs that share a row are not independent, so the error comes from each row's influence."""
     a, b, counts = a[chosen], b[chosen], chosen.sum(axis=1)
     if not (len(a) and np.ptp(a) and np.ptp(b)):
         return Score(0)

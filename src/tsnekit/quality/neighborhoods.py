@@ -89,11 +89,11 @@ def _continuity(mapping: Mapping, rows: np.ndarray, k: int, exact: bool, rng: An
 def _rank_score(
     judge: Points, rows: np.ndarray, partners: np.ndarray, exact: bool, rng: np.random.Generator
 ) -> np.ndarray:
-    """Venna and Kaski's score: 1, less how far beyond k each row's k partners rank in the judge's space.
+    """Scores each row by the ranks of its partners in the judge's space.
 
-    A rank is a count of nearer rows, so a sample of the rows estimates it at a cost that is the same for any n.
+    A rank is a count of nearer rows, so a sample of the rows estimates it at the same cost for any n.
     """
-    n, k = len(judge), partners.shape[1]
+    n = len(judge)
     rivals = np.arange(n) if exact else some_of(n, ALL_ROWS_UP_TO, rng)
     distances_to_rivals = judge.distances_to(rivals)
 
@@ -122,7 +122,13 @@ def _rank_score(
     # scikit-learn's checks swap the warning filters, and on several threads they can leave them swapped.
     with warnings.catch_warnings():
         found = parallel.each(ranks, parallel.pieces(len(rows), np.clip(2**18 / len(rivals), 8, 64)))
-    return 1 - 2 * np.maximum(np.concatenate(found) - k, 0).mean(axis=1) / (2 * n - 3 * k - 1)
+    return from_ranks(np.concatenate(found), n)
+
+
+def from_ranks(ranks: np.ndarray, n: int) -> np.ndarray:
+    """Venna and Kaski's score: 1, less how far beyond k each row's k partners rank among n rows."""
+    k = ranks.shape[1]
+    return 1 - 2 * np.maximum(ranks - k, 0).mean(axis=1) / (2 * n - 3 * k - 1)
 
 
 trustworthiness = _score(

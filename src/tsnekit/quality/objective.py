@@ -77,7 +77,7 @@ def _row_terms(
 ) -> np.ndarray:
     """For each row i, an unbiased estimate of Σⱼ p(j|i) log(pᵢⱼ / wᵢⱼ).
 
-    Only pᵢⱼ needs the partner's neighbours as well. Its ratio to p(j|i) varies little, so one partner is drawn.
+    Only pᵢⱼ needs the partner's neighbours as well. It is close to p(j|i), so one partner is drawn.
     """
 
     def table(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

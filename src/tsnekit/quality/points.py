@@ -100,8 +100,12 @@ class Points:
         np.fill_diagonal(distances, 0)
         return distances
 
+    def lengths(self, distances: np.ndarray) -> np.ndarray:
+        """The distances on a scale where twice as far is twice as much."""
+        return np.sqrt(np.maximum(distances, 0)) if self.is_squared else distances
+
     def coordinates(self, rows: np.ndarray | slice) -> np.ndarray:
-        """Dense rows as float64 of ordinary size, near the origin; for the metrics of angles, at unit length."""
+        """Dense rows as float64 of ordinary size, near the origin; for angles, at unit length."""
         center, unit = self._frame
         block = np.subtract(self.X[rows], center, dtype=np.float64) / unit
         if self.metric == "correlation":

@@ -1,0 +1,81 @@
+"""Runs the checks on a map."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from tsnekit.graph.neighbors import draw_seed
+from tsnekit.quality.points import Mapping
+from tsnekit.runtime import parallel
+from tsnekit.trust import convergence, islands, refits, shape
+from tsnekit.trust.evidence import Evidence
+from tsnekit.trust.findings import Finding, NotApplicable
+from tsnekit.trust.report import Report
+
+
+def audit(
+    X: Any,
+    model: Any,
+    full: bool = False,
+    *,
+    metric: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Report:
+    """Check a map against its data, and say which of its features would mislead a reader.
+
+    `model` is a `TSNE` fitted to X, ours or scikit-learn's, or any map of X as an array, with its `metric`.
+    `full` adds eight refits, from random starts and at other perplexities, and keeps them in `maps`.
+    Rows are named by their number in X, from 0.
+    """
+    fitted = model if hasattr(model, "fit") else None
+    if fitted is not None:
+        check_is_fitted(fitted, "embedding_")
+        if metric not in (None, fitted.metric):
+            raise ValueError(f"The model was fitted with metric={fitted.metric!r}, not {metric!r}.")
+        model, metric = fitted.embedding_, fitted.metric
+        n_jobs = getattr(fitted, "n_jobs", None) if n_jobs is None else n_jobs
+        fitted = fitted if hasattr(fitted, "kl_divergence_") else None
+    with parallel.threads(n_jobs):
+        mapping = Mapping.of(X, model, metric or "euclidean", getattr(fitted, "metric_params", None))
+        evidence = Evidence(X, mapping, fitted, draw_seed(random_state) // 2)
+        maps: dict[str, np.ndarray] = {}
+        results: list[Finding] = []
+        skipped: dict[str, str] = {}
+        for code, check in _checks(evidence, maps if full else None).items():
+            try:
+                if code != "not-converged" and any(done.fired for done in results if done.code == "diverged"):
+                    raise NotApplicable("The run blew up.")
+                results.append(check())
+            except NotApplicable as reason:
+                skipped[code] = str(reason)
+    findings, passed = ([result for result in results if result.fired == fired] for fired in (True, False))
+    return Report(findings, passed, skipped, maps, mapping, n_jobs)
+
+
+def _checks(evidence: Evidence, maps: dict[str, np.ndarray] | None) -> dict[str, Callable[[], Finding]]:
+    """Gravest first. With `maps`, the last check refits and leaves its maps there."""
+    groups = cache(lambda: islands.real_groups(evidence))
+
+    def unstable() -> Finding:
+        if maps is None:
+            raise NotApplicable("It needs the refits of a full audit.")
+        starts = refits.from_random_starts(evidence)
+        maps.update(
+            {"this map": evidence.model.embedding_, **refits.at_other_perplexities(evidence), **starts}
+        )
+        return refits.unstable(evidence, starts)
+
+    return {
+        "diverged": lambda: convergence.diverged(evidence),
+        "not-converged": lambda: convergence.not_converged(evidence),
+        "false-clusters": lambda: islands.false_clusters(evidence),
+        "outliers-hidden": lambda: shape.outliers_hidden(evidence),
+        "sizes-distorted": lambda: islands.sizes_distorted(evidence, groups()),
+        "distances-distorted": lambda: islands.distances_distorted(evidence, groups()),
+        "linear-suffices": lambda: shape.linear_suffices(evidence),
+        "unstable": unstable,
+    }

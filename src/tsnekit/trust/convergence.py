@@ -1,0 +1,69 @@
+"""Whether the optimiser did its job."""
+
+import math
+
+import numpy as np
+
+from tsnekit.layout.settings import Settings
+from tsnekit.trust.evidence import Evidence
+from tsnekit.trust.findings import Finding, NotApplicable
+
+_MARGIN = 0.25  # of KL, over that of a map with all points in one place
+_MORE_STEPS = 40
+_LEAST_FALL, _LEAST_SHARE = 0.02, 0.05  # of KL; settled maps fall by under 0.01 or 2 %
+_CHEAP_SEARCH = 1e9  # multiplications
+_LONGEST_SPACING = 3.0  # between nearest points in a settled map, in the kernel's units
+
+
+def diverged(evidence: Evidence) -> Finding:
+    model, data = evidence.model, evidence.mapping.data
+    kl = float(model.kl_divergence_)
+    if getattr(model, "outcome_", None) == "diverged" or not math.isfinite(kl):
+        return Finding("diverged", f"The map overflowed after step {model.n_iter_ + 1}.", math.inf, True)
+    # A map with all points in one place has a uniform Q, and P's entropy is at least log(n × perplexity).
+    choices = min(evidence.perplexity, np.diff(data.X.indptr).min()) if data.is_graph else evidence.perplexity
+    no_map = max(0, math.log(max(len(data) - 1, 1) / max(choices, 1)))
+    measurement = f"KL is {kl:.3g}; with all points in one place it would be at most {no_map:.3g}."
+    return Finding("diverged", measurement, kl, kl > no_map + _MARGIN)
+
+
+def not_converged(evidence: Evidence) -> Finding:
+    """Takes a few more steps with the default optimiser, and sees how far KL falls."""
+    model, mapping = evidence.model, evidence.mapping
+    if diverged(evidence).fired:
+        return Finding("not-converged", "The run ended on a map that is worse than none.", 1.0, True)
+    if len(mapping) * mapping.data.query_cost > _CHEAP_SEARCH and _ran_default_schedule(evidence):
+        raise NotApplicable(
+            "The default optimiser ran its whole schedule; more steps would cost a new search."
+        )
+    polished = evidence.refit(
+        init=_within_reach(evidence)[mapping.distinct.inverse],
+        max_iter=_MORE_STEPS,
+        optimizer="auto",
+        learning_rate="auto",
+        early_exaggeration=max(1, getattr(model, "exaggeration", 1)),
+        random_state=evidence.seed,
+    )
+    before, after = float(model.kl_divergence_), polished.kl_divergence_
+    share = (before - after) / max(before, 1e-9)
+    measurement = f"{_MORE_STEPS} more steps take KL from {before:.3f} to {after:.3f}."
+    return Finding("not-converged", measurement, share, before - after > _LEAST_FALL and share > _LEAST_SHARE)
+
+
+def _ran_default_schedule(evidence: Evidence) -> bool:
+    model = evidence.model
+    return (
+        getattr(model, "outcome_", None) in ("finished", "converged")
+        and model.optimizer == model.learning_rate == "auto"
+        and model.max_iter >= Settings.max_iter
+    )
+
+
+def _within_reach(evidence: Evidence) -> np.ndarray:
+    """The map, drawn in if overshooting steps have flung it farther than a few steps can come back."""
+    Y = evidence.mapping.map.X - np.median(evidence.mapping.map.X, axis=0)
+    radii = np.linalg.norm(Y, axis=1, keepdims=True)
+    Y = Y / np.maximum(radii / (2 * np.quantile(radii, 0.9) or np.inf), 1)
+    rows = evidence.rows(300)
+    spacing = np.median(np.linalg.norm(Y[evidence.mapping.map.nearest(rows, 1)[:, 0]] - Y[rows], axis=1))
+    return Y / spacing if spacing > _LONGEST_SPACING else Y

@@ -1,0 +1,59 @@
+"""What each check says when it fires."""
+
+from dataclasses import dataclass
+
+# code -> (message, advice)
+WORDING = {
+    "diverged": (
+        "The run blew up, so this map says nothing about the data.",
+        "Lower learning_rate or early_exaggeration, or leave both at their defaults.",
+    ),
+    "not-converged": (
+        "The map has not settled, so its shapes may be left over from the start or from steps that overshot.",
+        "Leave max_iter, learning_rate and optimizer at their defaults, or take more and smaller steps.",
+    ),
+    "false-clusters": (
+        "The map shows islands that the data does not have: their gaps run between true neighbours.",
+        "Raise the perplexity, and believe only the groups that stay.",
+    ),
+    "outliers-hidden": (
+        "Some rows lie far from the rest in the data, and the map draws them close by.",
+        "Use global_weight=0.5 to hold the map to the data's large-scale layout, and look at those rows.",
+    ),
+    "sizes-distorted": (
+        "The size of a group in the map does not show how varied it is.",
+        "Do not compare the groups' sizes, or use density_weight to make size follow spread.",
+    ),
+    "distances-distorted": (
+        "The distances between groups in the map do not show how different they are.",
+        "Do not compare the gaps, or use global_weight=0.5 to keep more of the large-scale layout.",
+    ),
+    "linear-suffices": (
+        "The data is flat enough for a linear projection, which keeps neighbours about as well as this map.",
+        "Use PCA: its axes, sizes and distances can be read.",
+    ),
+    "unstable": (
+        "Other random starts give other maps, so part of this arrangement is chance.",
+        "Believe only what all the refits share.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    measurement: str
+    value: float  # the figure that the measurement leads with
+    fired: bool
+
+    @property
+    def message(self) -> str:
+        return WORDING[self.code][0]
+
+    @property
+    def advice(self) -> str:
+        return WORDING[self.code][1]
+
+
+class NotApplicable(Exception):
+    """A check has nothing to measure. The text says why."""
