@@ -13,6 +13,7 @@ from tsnekit.layout.similarity import KERNELS
 
 _METRICS = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"], *PAIRWISE_DISTANCE_FUNCTIONS} - {"pyfunc"}
 _POSITIVE = Interval(Real, 0, None, closed="neither")
+_SHARE = Interval(Real, 0, 1, closed="both")
 _COUNT = Interval(Integral, 1, None, closed="left")
 
 CONSTRAINTS: dict[str, list[Any]] = {
@@ -29,12 +30,14 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "verbose": ["verbose"],
     "random_state": ["random_state"],
     "method": [StrOptions(set(METHODS))],
-    "angle": [Interval(Real, 0, 1, closed="both")],
+    "angle": [_SHARE],
     "n_jobs": [None, Integral],
     "optimizer": [StrOptions({"auto", "classic"})],
     "kernel": [StrOptions(set(KERNELS))],
     "dof": [StrOptions({"auto"}), _POSITIVE],
     "exaggeration": [_POSITIVE],
+    "global_weight": [_SHARE],
+    "density_weight": [_SHARE],
     "pca": [None, _COUNT],
     "callback": [None, callable],
 }

@@ -7,7 +7,6 @@ from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import validate_data
@@ -23,7 +22,7 @@ from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
 from tsnekit.layout import Map, Settings, optimize
 from tsnekit.layout.fitting import Callback, checked_start
-from tsnekit.layout.start import pca_start
+from tsnekit.layout.start import large_scale_layout
 from tsnekit.runtime import parallel, progress
 
 
@@ -71,6 +70,10 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Degrees of freedom of the Student kernel; fewer give heavier tails. "auto" is max(n_components − 1, 1).
     exaggeration : float, default=1
         How much stronger the attraction stays after the early phase.
+    global_weight : float, default=0
+        From 0 to 1: how firmly the map is held to the data's large-scale layout.
+    density_weight : float, default=0
+        From 0 to 1: how closely a group's size in the map follows its spread in the data.
     pca : int, optional
         First reduce wider data to this many components (by truncated SVD when sparse).
     callback : callable, optional
@@ -118,6 +121,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         kernel: str = "student",
         dof: float | str = "auto",
         exaggeration: float = 1.0,
+        global_weight: float = 0.0,
+        density_weight: float = 0.0,
         pca: int | None = None,
         callback: Callback | None = None,
     ) -> None:
@@ -140,6 +145,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.kernel = kernel
         self.dof = dof
         self.exaggeration = exaggeration
+        self.global_weight = global_weight
+        self.density_weight = density_weight
         self.pca = pca
         self.callback = callback
 
@@ -194,7 +201,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         wants_pca = isinstance(init, str) and init == "pca"
         affinities, guide = parallel.run(
-            [lambda: self._affinities(X, k, seed), lambda: self._guide(X, seed) if wants_pca else None]
+            [lambda: self._affinities(X, k, seed), lambda: self._guide(X, seed, wants_pca)]
         )
         if wants_pca:
             init = "spectral" if guide is None else "guide"
@@ -213,12 +220,11 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         return calibrate(neighbors, self.perplexity_)
 
-    def _guide(self, X: Matrix, seed: int) -> np.ndarray | None:
-        """The data's large-scale layout, if it has coordinates to take one from."""
-        gaps = self.metric == "nan_euclidean" and not sparse.issparse(X) and np.isnan(X).any()
-        if self.metric == "precomputed" or gaps:
+    def _guide(self, X: Matrix, seed: int, for_start: bool) -> np.ndarray | None:
+        """The data's large-scale layout, if it is needed and there is a way to it."""
+        if not (for_start or self.global_weight):
             return None
-        return pca_start(X, self.n_components, seed, by_angle=self.metric in ("cosine", "correlation"))
+        return large_scale_layout(X, self.metric, self.n_components, seed, held=self.global_weight > 0)
 
     @property
     def _n_features_out(self) -> int:

@@ -15,6 +15,11 @@ MAX_ROWS = 2**31 - 1
 def checked(X: Any, *, min_rows: int = 2, distances: bool = False, allow_nan: bool = False) -> Matrix:
     """A dense numeric array or a canonical CSR matrix, all finite. An array is not copied, and X never changes."""
     given = X
+    for name, dtype in getattr(getattr(X, "dtypes", None), "items", tuple)():
+        if dtype.kind in "mM" or (
+            dtype.kind == "O" and any(isinstance(cell, str) for cell in X[name][:1000])
+        ):
+            raise ValueError(f"Column {name!r} holds text or dates. Leave it out, or turn it into numbers.")
     X = check_array(
         X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows, input_name="X"
     )

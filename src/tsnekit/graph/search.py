@@ -14,7 +14,7 @@ from tsnekit.graph.inverted import SPARSE_METRICS, SparseDistances
 from tsnekit.graph.records import Neighbors, to_units, typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.graph.space import plain_metric
-from tsnekit.runtime import parallel, progress
+from tsnekit.runtime import blas, parallel, progress
 
 _TREE_WIDTH = 15  # scikit-learn's own limit for a tree
 
@@ -120,7 +120,7 @@ def _scikit_learn_search(X: Matrix, metric: Any, params: dict[str, Any], block_r
     index.fit(X)
 
     def candidates(block: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
-        with parallel.native_pools().select(user_api="openmp").limit(limits=1):
+        with blas.native_pools().select(user_api="openmp").limit(limits=1):
             distances, found = index.kneighbors(block, k)
         return found, distances
 

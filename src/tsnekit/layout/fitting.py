@@ -18,7 +18,7 @@ from tsnekit.layout.divergence import divergence
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.schedule import T, adaptive_schedule, classic_schedule
 from tsnekit.layout.settings import Settings
-from tsnekit.layout.start import in_dimensions, random_start, spectral_start
+from tsnekit.layout.start import drawn_in, in_dimensions, random_start, spectral_start
 from tsnekit.runtime import parallel
 
 # Called with the step's number, from 1, and the map. A true result stops the run.
@@ -106,6 +106,8 @@ def _starting_layouts(
             f'init must be "spectral", "random", an array, or "guide" with a guide, not {init!r}.'
         )
     layout = start - start.mean(axis=0)
+    layout = drawn_in(layout, T["wild"] * np.quantile(np.linalg.norm(layout, axis=1), 0.9))
+    layout -= layout.mean(axis=0)
     return start, layout / (math.sqrt(np.square(layout).sum() / len(layout)) or 1)
 
 

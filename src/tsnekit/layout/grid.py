@@ -24,20 +24,33 @@ _SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]],
 
 def grid_for(extent: Extent, similarity: Similarity) -> tuple[float, tuple[int, int]]:
     """The spacing and shape. Spacings come in octaves, so that the kernel's spectrum is rarely made anew."""
-    widest = _SPACING * math.sqrt(min(similarity.dof, 1))
+    widest = (
+        _SPACING * math.sqrt(min(similarity.dof, 1)) * len(extent.sides) / 2
+    )  # a line can afford finer cells
     spacing = widest * 2.0 ** min(0, math.floor(math.log2(max(extent.span, 1e-6) / (_LEAST_CELLS * widest))))
     rows, columns = (int(side / spacing) + 5 for side in (*extent.sides, 0)[:2])
     return spacing, (rows, columns)
 
 
 def repel_by_grid(Y: np.ndarray, extent: Extent, similarity: Similarity, push: np.ndarray) -> float:
-    if Y.shape[1] == 1:
-        flat, flat_push = np.hstack([Y, np.zeros_like(Y)]), np.empty((len(Y), 2), np.float32)
-        total = repel_by_grid(flat, Extent.of(flat), similarity, flat_push)
-        push[:] = flat_push[:, :1]
-        return total
+    spacing, shape = grid_for(extent, similarity)
+    if Y.shape[1] == 2:
+        return _repel_in_plane(Y, extent, similarity, spacing, shape, push)
+    flat, flat_push = np.hstack([Y, np.zeros_like(Y)]), np.empty((len(Y), 2), np.float32)
+    total = _repel_in_plane(flat, Extent.of(flat), similarity, spacing, shape, flat_push)
+    push[:] = flat_push[:, :1]
+    return total
 
-    n, (spacing, shape) = len(Y), grid_for(extent, similarity)
+
+def _repel_in_plane(
+    Y: np.ndarray,
+    extent: Extent,
+    similarity: Similarity,
+    spacing: float,
+    shape: tuple[int, int],
+    push: np.ndarray,
+) -> float:
+    n = len(Y)
     frame = (*extent.low.astype(np.float32), np.float32(1 / spacing))
     charges = np.zeros(shape, np.float32)
     for points in parallel.pieces(n, 2**22):

@@ -48,9 +48,15 @@ class Optimizer:
         if step.restart:
             state.velocity[:], state.gains[:] = 0, 1
         spring = self.tether.held + step.tether * self.tether.fading
+        growth = 0.0
+        if step.growth:
+            pressure = forces.push_scale * np.vdot(
+                forces.push, state.Y
+            ) - step.exaggeration * forces.pull_scale * np.vdot(forces.pull, state.Y)
+            growth = min(max(step.growth * pressure / len(moved), 0), T["gmax"])
         numbers = np.array(
             [step.exaggeration * forces.pull_scale, forces.push_scale, spring, extent.radius, step.momentum,
-             self.learning_rate or 0, step.exaggeration * T["floor"], T["rate"], T["clip"], *extent.mean],
+             self.learning_rate or 0, step.exaggeration * T["floor"], T["rate"], T["clip"], growth, *extent.mean],
             np.float32,
         )  # fmt: skip
 
@@ -85,7 +91,7 @@ def _move(Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, move
         rate = step_size / (pull_scale * stiffness[i] + floor + spring)
         speed = squared = np.float32(0)
         for axis in range(len(axes)):
-            stretch = Y[i, axis] - numbers[9 + axis] - radius * layout[i, axis]
+            stretch = Y[i, axis] - numbers[10 + axis] - radius * layout[i, axis]
             force = pull_scale * pull[i, axis] - push_scale * push[i, axis] + spring * stretch
             if learning_rate:
                 gains[i, axis] = next_gain(gains[i, axis], velocity[i, axis], force)
@@ -96,6 +102,6 @@ def _move(Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, move
             for axis in range(len(axes)):
                 velocity[i, axis] *= longest / math.sqrt(speed)
         for axis in range(len(axes)):
-            moved[i, axis] = Y[i, axis] + velocity[i, axis]
+            moved[i, axis] = Y[i, axis] + velocity[i, axis] + numbers[9] * (Y[i, axis] - numbers[10 + axis])
         norm += squared
     return norm

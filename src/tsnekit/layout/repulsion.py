@@ -18,6 +18,9 @@ _PAIR = 0.1
 _GRID_SETUP, _GRID_CELL, _GRID_POINT = 150_000, 8.0, 12.0
 _TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 110.0, 3: 300.0}
 
+# The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, the error of that swamps the rest.
+_LEAST_GRID_TOTAL = 2
+
 
 @dataclass(frozen=True)
 class Repulsion:
@@ -32,6 +35,8 @@ class Repulsion:
         method = self.method_for(len(Y), extent)
         if method == "fft":
             total = repel_by_grid(Y, extent, self.similarity, push)
+            if total < _LEAST_GRID_TOTAL * len(Y):
+                total = repel_by_tree(Y, extent, self.similarity, self.angle, push)
         elif method == "barnes_hut":
             total = repel_by_tree(Y, extent, self.similarity, self.angle, push)
         else:

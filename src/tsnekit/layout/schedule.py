@@ -11,27 +11,32 @@ class Step:
     momentum: float
     tether: float = 0.0  # strength of the fading pull toward the start
     early: bool = False  # a run never stops of itself in these steps
+    growth: float = 0.0
     restart: bool = False  # the optimiser forgets its velocity and gains first
 
 
 T = dict(
-    early=100,
-    easing=40,
-    late=170,
-    me=0.9,
+    early=60,
+    easing=30,
+    late=100,
+    me=0.8,
     ma=0.9,
-    ml=0.97,
-    tether=1e-3,
-    fade=80,
+    ml=0.93,
+    m0=0.99,
+    tether=2.5e-3,
+    fade=35,
     cool=0,
     mc=0.8,
     rate=2.0,
     floor=0.05,
     clip=5.0,
-    std=0.1,
-    keep=0.92,
-    grow=0.0,
-    gsteps=60,
+    std=0.5,
+    keep=0.9,
+    grow=0.15,
+    gfrom=0,
+    gto=0,
+    gmax=0.015,
+    wild=2,
 )
 
 
@@ -52,6 +57,15 @@ def adaptive_schedule(max_iter: int, early_exaggeration: float, exaggeration: fl
     ]
     if T["cool"]:
         steps[-T["cool"] :] = [Step(exaggeration, T["mc"])] * T["cool"]
+    from dataclasses import replace
+
+    for i in range(early + easing + T["gfrom"], len(steps) - T["gto"]):
+        steps[i] = replace(steps[i], growth=T["grow"])
+    if T["m0"]:
+        for i, m in zip(
+            range(early + easing, len(steps)), 1 - np.geomspace(1 - T["m0"], 1 - T["ml"], fading + free)
+        ):
+            steps[i] = replace(steps[i], momentum=m)
     return steps
 
 

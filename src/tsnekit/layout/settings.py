@@ -21,6 +21,8 @@ class Settings:
     kernel: str = "student"
     dof: float | str = "auto"
     exaggeration: float = 1.0
+    global_weight: float = 0.0
+    density_weight: float = 0.0
 
     def __post_init__(self) -> None:
         if self.n_components > (most := _MOST_DIMENSIONS.get(self.method, self.n_components)):

@@ -1,6 +1,7 @@
 """Layouts to start from. Each has any scale; the optimiser sets its own."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -20,6 +21,15 @@ def random_start(rows: int, dimensions: int, rng: np.random.RandomState) -> np.n
     return rng.standard_normal((rows, dimensions))
 
 
+def large_scale_layout(X: Matrix, metric: Any, dimensions: int, seed: int, held: bool) -> np.ndarray | None:
+    """PCA where there are coordinates. Without, None, unless the map will be `held` to it: then classical MDS."""
+    if metric == "precomputed":
+        return None
+    if metric == "nan_euclidean" and not sparse.issparse(X):
+        return None
+    return pca_start(X, dimensions, seed, by_angle=metric in ("cosine", "correlation"))
+
+
 def pca_start(X: Matrix, dimensions: int, seed: int, by_angle: bool = False) -> np.ndarray:
     """The first principal components, with wild rows drawn in so that they cannot take an axis for themselves.
 
@@ -31,11 +41,11 @@ def pca_start(X: Matrix, dimensions: int, seed: int, by_angle: bool = False) -> 
     stride = len(X) // max(_SAMPLE_CELLS // X.shape[1], _LEAST_SAMPLE) + 1
     sample = space.points(X[np.random.default_rng(seed).permutation(len(X))[::stride]])
     limit = _WILD * np.quantile(np.linalg.norm(sample, axis=1), 0.9) or np.inf
-    projection = Projection.fit(_drawn_in(sample, limit), dimensions, seed)
-    return _drawn_in(space.project(X, projection.axes) - projection.center @ projection.axes, limit)
+    projection = Projection.fit(drawn_in(sample, limit), dimensions, seed)
+    return drawn_in(space.project(X, projection.axes) - projection.center @ projection.axes, limit)
 
 
-def _drawn_in(points: np.ndarray, limit: float) -> np.ndarray:
+def drawn_in(points: np.ndarray, limit: float) -> np.ndarray:
     lengths = np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))[:, None]
     return points / np.maximum(lengths / limit, 1)
 
@@ -72,7 +82,7 @@ def spectral_start(affinities: Affinities, dimensions: int, seed: int) -> np.nda
             modes = lobpcg(walk, guess, maxiter=60, tol=1e-3)[1][:, :count]
     # With several islands the constant mode is a mix of the first few; centring removes it wherever it is.
     modes = scaling @ modes
-    modes = _drawn_in(modes, _WILD * np.quantile(np.linalg.norm(modes, axis=1), 0.9) or np.inf)
+    modes = drawn_in(modes, _WILD * np.quantile(np.linalg.norm(modes, axis=1), 0.9) or np.inf)
     return Projection.fit(modes, dimensions, seed)(modes)
 
 

@@ -4,56 +4,32 @@ Work is cut into pieces whose bounds do not depend on the number of threads, and
 so a sum has the same bits however many threads made it. Pieces are short, so that Ctrl-C acts at once.
 """
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from joblib import cpu_count
 from numba.core.event import install_listener
-from threadpoolctl import ThreadpoolController
 
+from tsnekit.runtime import blas
 from tsnekit.runtime.jit import CompileNotice
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_team: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("team", default=None)
+
+@dataclass
+class _Team:
+    pool: ThreadPoolExecutor
+    size: int
+    interrupted: bool = False
 
 
-@cache
-def native_pools() -> ThreadpoolController:
-    """The BLAS and OpenMP libraries of numpy, SciPy and scikit-learn. Finding them takes milliseconds."""
-    import sklearn.utils.extmath  # noqa: F401  (loads all three)
-
-    return ThreadpoolController()
-
-
-class _ProcessSettings:
-    """What is process-wide: the first job to start sets it, and the last to end restores it."""
-
-    def __init__(self) -> None:
-        self._lock, self._jobs, self._undo = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._jobs:
-                self._undo.enter_context(native_pools().select(user_api="blas").limit(limits=1))
-                self._undo.enter_context(install_listener("numba:compile", CompileNotice()))
-            self._jobs += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._jobs -= 1
-            if not self._jobs:
-                self._undo.close()
-
-
-_process_settings = _ProcessSettings()
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 @contextmanager
@@ -69,17 +45,23 @@ def threads(n_jobs: int | None = None) -> Iterator[None]:
         return
     n_jobs = -1 if n_jobs is None else n_jobs
     count = n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
-    with _process_settings, ThreadPoolExecutor(max(1, count - 1), "tsnekit") as pool:
-        token = _team.set((pool, count))
+    with (
+        blas.single_threaded,
+        install_listener("numba:compile", CompileNotice()),
+        # Some BLAS libraries keep their limit for each thread.
+        ThreadPoolExecutor(max(1, count - 1), "tsnekit", blas.set_threads) as pool,
+    ):
+        token = _team.set(team := _Team(pool, count))
         try:
             yield
         finally:
+            team.interrupted = True
             _team.reset(token)
 
 
 def thread_count() -> int:
     team = _team.get()
-    return team[1] if team else 1
+    return team.size if team else 1
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -87,31 +69,36 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     team = _team.get()
     if team is None or len(items) < 2:
         return [function(item) for item in items]
-    pool, count = team
     results: list[Any] = [None] * len(items)
-    pending = deque(range(len(items)))
+    pending = deque(range(1, len(items)))
 
-    def drain() -> None:
-        while True:
-            try:
-                index = pending.popleft()
-            except IndexError:
-                return
-            try:
+    def take() -> int | None:
+        try:
+            return pending.popleft()
+        except IndexError:
+            return None
+
+    def drain(index: int | None) -> None:
+        try:
+            while index is not None:
+                if team.interrupted:
+                    raise CancelledError
                 results[index] = function(items[index])
-            except BaseException:
-                pending.clear()
-                raise
+                index = take()
+        except BaseException as error:
+            team.interrupted |= isinstance(error, KeyboardInterrupt)
+            pending.clear()
+            raise
 
-    helpers = [pool.submit(copy_context().run, drain) for _ in range(min(count, len(items)) - 1)]
+    count = min(team.size, len(items)) - 1
+    helpers = [team.pool.submit(copy_context().run, lambda: drain(take())) for _ in range(count)]
     try:
-        drain()
+        drain(0)
     finally:
-        pending.clear()
         # A helper that has not started is dropped, so a nested call never waits for a busy thread.
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
     return results
 
 
