@@ -1,1 +1,19 @@
-"""The tsnekit command."""
+"""The tsnekit command. Commands import the library only when they run, so that --help answers at once."""
+
+import click
+
+from tsnekit.cli.demo import demo
+from tsnekit.cli.embed import embed
+from tsnekit.cli.terminal import PlainErrors
+
+
+@click.group(
+    cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="tsnekit")
+def main() -> None:
+    """Fast t-SNE: from a file to a map that you can explore."""
+
+
+main.add_command(embed)
+main.add_command(demo)

@@ -1,0 +1,54 @@
+"""tsnekit embed"""
+
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from tsnekit.cli import options, terminal
+
+
+@click.command()
+@options.writing
+@options.reading
+@options.choosing
+@click.option("--clusters", type=click.IntRange(1), metavar="K", help="Colour by k-means of the features.")
+@options.fitting
+@options.quiet
+def embed(
+    source: Path | IO[bytes], page_columns: tuple[str, ...], clusters: int | None, quiet: bool, **flags: Any
+) -> None:
+    """Map a file with t-SNE.
+
+    FILE is CSV or TSV (also gzipped, or - for standard input), Excel, Parquet, .npy, .npz, .h5ad or FCS.
+    Without -o, --html or --png, cells.csv gives cells.tsne.csv and the page cells.tsne.html.
+    """
+    from tsnekit.io.read import read_table
+    from tsnekit.io.table import ReadOptions
+    from tsnekit.prepare.plan import prepare
+    from tsnekit.prepare.selection import Choices
+    from tsnekit.workflows.outputs import Outputs, default_outputs, write_outputs
+    from tsnekit.workflows.pictures import page_contents
+
+    say = terminal.keep_quiet if quiet else terminal.say
+    reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
+    outputs = options.take(Outputs, flags)
+    parameters = {name: value for name, value in flags.items() if value is not None}
+    if outputs == Outputs():
+        outputs = default_outputs(source)
+    outputs.check([source, reading.metadata])
+
+    table = read_table(source, reading)
+    title = source.name if isinstance(source, Path) else "standard input"
+    say(f"Read {table.n_rows:,} rows from {title}.", *table.notes)
+    prepared = prepare(table, choices, parameters.pop("metric", None))
+    say(*prepared.notes)
+    contents = page_contents(prepared, page_columns or None)
+
+    from tsnekit.workflows.embed import embed
+
+    with terminal.notices(quiet):
+        result = embed(prepared, title=title, clusters=clusters, verbose=int(not quiet), **parameters)
+        say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
+        for line in write_outputs(result, outputs, contents, source):
+            say(line)

@@ -1,0 +1,61 @@
+"""How commands speak: notes and warnings on standard error, and each error in one line."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        click.echo(_one_line(line), err=True)
+
+
+def keep_quiet(*lines: str) -> None:
+    """Stands in for `say` under --quiet."""
+
+
+class PlainErrors(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _plain_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _plain_errors(), warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            return super().invoke(ctx)
+
+
+@contextmanager
+def notices(quiet: bool) -> Iterator[None]:
+    """Under --quiet, holds back what libraries log, such as the notice that kernels are compiling."""
+    logging.disable(logging.WARNING if quiet else logging.NOTSET)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.NoArgsIsHelpError, BrokenPipeError):
+        raise
+    except click.UsageError as error:
+        # Without its context, click leaves out the lines on usage.
+        raise click.UsageError(_one_line(error.format_message())) from None
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        raise click.ClickException(_one_line(cause)) from None
+    except (ValueError, MemoryError, ImportError) as error:
+        raise click.ClickException(_one_line(str(error) or "Out of memory.")) from None
+
+
+def _one_line(text: str) -> str:
+    """A file's own line breaks and escape codes must not reach the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

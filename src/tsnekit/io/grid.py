@@ -1,0 +1,191 @@
+"""Finds the table in a grid of text cells, below any title and above any totals. Serves CSV and Excel."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsnekit.io.columns import build_table
+from tsnekit.io.numbers import BLANK, NUMBER, WORD, cell_kinds, uses_decimal_commas
+from tsnekit.io.table import ROW_NAME, ReadOptions, Table, counted, listed
+from tsnekit.io.vectors import vector_length
+
+HEAD_ROWS = 200
+"""The layout is worked out from this many filled rows, and from at most `HEAD_COLUMNS` of their cells."""
+HEAD_COLUMNS = 200
+
+_SUMMARY_LABEL = re.compile(r"(grand |sub)?(totale?s?|sum|summe|suma|somme|gesamt|mean|average|avg)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str] | None
+    first_row: int
+    notes: tuple[str, ...]
+
+
+def is_filled(row: list[str]) -> bool:
+    return any(cell.strip() for cell in row)
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    """The commonest number of cells in the later rows, which are past any title."""
+    return Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
+
+
+def find_layout(rows: list[list[str]], header: bool | None) -> Layout:
+    """Where the names and the data stand among the first filled rows of a grid."""
+    kinds = _kinds(rows)
+    body = kinds[len(rows) // 2 :]
+    numeric = (body == NUMBER).sum(axis=0) > (body == WORD).sum(axis=0)
+    if not numeric.any():
+        return Layout(None, 0, ()) if header is False else Layout(rows[0], 1, ())
+    numbers = (kinds[:, numeric] == NUMBER).sum(axis=1)
+    words = (kinds[:, numeric] == WORD).sum(axis=1)
+    filled = (kinds != BLANK).sum(axis=1)
+    start = int(np.argmax(numbers > np.median(numbers[len(rows) // 2 :]) / 2))
+    width = (body != BLANK).any(axis=0).sum()
+    wordy = [i for i in range(start) if words[i] and filled[i] >= max(min(2, width), width / 2)]
+
+    names_at = None
+    if header is not False and wordy:
+        names_at = max(wordy, key=lambda i: (_name_count(rows[i]), i))
+    elif header or (header is None and _are_numbered_names(rows[start:], kinds[start:], numeric)):
+        names_at = start
+    if names_at is None:
+        first_row = top = next((i for i in range(start) if filled[i] > 1 and not words[i]), start)
+        notes = ["No header: the first row is data. (--header reads it as names.)"]
+    else:
+        top, first_row = names_at, names_at + 1
+        notes = ["The first row holds numbers, but reads as names. (--no-header reads it as data.)"]
+        notes = notes if names_at == start else []
+        while first_row < start and _are_units(rows[first_row], kinds[first_row], numeric):
+            notes.append(f"Skipped a row of units below the header: {listed(filter(None, rows[first_row]))}")
+            first_row += 1
+    if top:
+        notes.insert(0, f"Skipped {counted(top, 'line')} above the table.")
+    return Layout(None if names_at is None else rows[names_at], first_row, tuple(notes))
+
+
+def grid_table(layout: Layout, cells: list[pa.Array], options: ReadOptions, plain_points: bool) -> Table:
+    """The Table of the data rows, given as one array of text for each column."""
+    if not cells or not len(cells[0]):
+        raise ValueError("The file has a header but no rows of data.")
+    filled = [np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), "")) for column in cells]
+    names = _column_names(layout.names, cells, [bool(mask.any()) for mask in filled])
+    named = [(name, column) for name, column in zip(names, cells, strict=True) if name]
+    table = build_table(named, len(cells[0]), options, plain_points)
+    notes = list(layout.notes)
+    if any(uses_decimal_commas(column) for column in list(table.columns.values())[:HEAD_COLUMNS]):
+        notes.append("Numbers have decimal commas.")
+
+    keep = np.logical_or.reduce(filled)
+    rows = np.flatnonzero(keep)
+    if len(rows) and not any(len(column.word_rows) for column in table.columns.values()):
+        # With nothing but numbers in the table, a row is known by its position alone.
+        keep[rows[0] : rows[-1]] = True
+    if not keep.all():
+        notes.append(f"Skipped {counted(np.sum(~keep), 'empty row')}.")
+    if summary := _summary_rows(table, rows):
+        keep[rows[-len(summary) - 1] + 1 :] = False
+        notes.append(f"Skipped the summary below the table: {listed(summary)}")
+    if not keep.all():
+        kept = [(name, column.filter(keep)) for name, column in named]
+        table = build_table(kept, int(keep.sum()), options, plain_points)
+    return replace(table, has_header=layout.names is not None, notes=tuple(notes))
+
+
+def _kinds(rows: list[list[str]]) -> np.ndarray:
+    """The kind of each cell; a vector counts as a number."""
+    width = min(max(map(len, rows)), HEAD_COLUMNS)
+    cells = [cell for row in rows for cell in (row[:width] + [""] * width)[:width]]
+    kinds = cell_kinds(cells)
+    kinds[[i for i in np.flatnonzero(kinds == WORD) if vector_length(cells[i])]] = NUMBER
+    return kinds.reshape(len(rows), width)
+
+
+def _name_count(row: list[str]) -> int:
+    """A header has more distinct names than the group names above it, or the units below."""
+    return len({cell for cell in map(str.strip, row) if cell and cell[0] not in "[("})
+
+
+def _are_units(row: list[str], kinds: np.ndarray, numeric: np.ndarray) -> bool:
+    """Words where numbers should be. But a named row that says "failed" throughout is data."""
+    words = {
+        cell
+        for cell, kind, wanted in zip(row, kinds, numeric, strict=False)
+        if wanted and (kind == WORD or cell == "-")
+    }
+    named = (kinds[~numeric] == WORD).any()
+    return NUMBER not in kinds[numeric] and len(words) > (1 if named else 0)
+
+
+def _are_numbered_names(rows: list[list[str]], kinds: np.ndarray, numeric: np.ndarray) -> bool:
+    """Whether the first row is a header such as 0, 1, 2, or years, or wavelengths."""
+
+    def numbers_in(i: int) -> np.ndarray:
+        cells = [re.sub(r"[^\d.,-]", "", rows[i][j]) for j in np.flatnonzero(kinds[i] == NUMBER)]
+        return np.array([float(c.replace(",", ".")) for c in cells if re.fullmatch(r"-?\d+([.,]\d+)?", c)])
+
+    def is_ordered(values: np.ndarray) -> bool:
+        return len(values) > 1 and abs(np.sign(np.diff(values)).sum()) == len(values) - 1
+
+    if (kinds[0][numeric] == WORD).any() and (kinds[0][numeric] == NUMBER).sum() < 2:
+        return True
+    first = numbers_in(0)
+    if len(rows) < 2 or not is_ordered(first):
+        return False
+    others = [numbers_in(i) for i in range(1, min(len(rows), 20))]
+    whole_above_fractions = (first % 1 == 0).all() and np.mean(np.concatenate([*others, [0]]) % 1 != 0) > 0.6
+    even = len(first) > 2 and np.allclose(np.diff(first), first[1] - first[0])
+    return bool(
+        (kinds[0][numeric] == WORD).any()
+        or (kinds[0, 0] == BLANK and (kinds[1:, 0] != BLANK).all())
+        or (whole_above_fractions and (len(first) > 2 or first[0] == 0))
+        or ((even or len(first) >= 8) and not any(map(is_ordered, others)))
+    )
+
+
+def _column_names(header: list[str] | None, cells: list[pa.Array], filled: list[bool]) -> list[str]:
+    """A name for each column, or "" for one with neither name nor values."""
+    if header is None:
+        numbers = np.cumsum(filled)
+        return [f"column{n}" if has_values else "" for n, has_values in zip(numbers, filled, strict=True)]
+    names = [" ".join(name.split()) for name in header]
+    names[0] = names[0].removeprefix("# ")
+    if len(names) < len(cells) and any(filled[len(names) :]):
+        if len(names) + 1 < len(cells) or pc.count_distinct(cells[0]).as_py() < len(cells[0]):
+            raise ValueError(
+                f"The header has {len(names)} names, but the rows have {len(cells)} fields. Give --sep if "
+                "the separator was mistaken; if it is also the decimal mark, save the file with another."
+            )
+        names.insert(0, "")  # R leaves no place in the header for its row names.
+    names = (names + [""] * len(cells))[: len(cells)]
+    first = filled.index(True) if any(filled) else 0
+    return [
+        name or ("" if not filled[i] else ROW_NAME if i == first else f"column{i + 1}")
+        for i, name in enumerate(names)
+    ]
+
+
+def _summary_rows(table: Table, rows: np.ndarray) -> list[str]:
+    """The labels of the last rows, if they are named like totals and do hold a column's sum or mean."""
+    labels: list[str] = []
+    first_columns = list(table.columns.values())[:3]
+    for row in rows[:1:-1]:
+        texts = (column.cells[row].as_py() for column in first_columns)
+        if not (label := next(filter(_SUMMARY_LABEL.match, texts), None)):
+            break
+        labels.insert(0, label)
+    if labels:
+        for column in table.columns.values():
+            if column.numbers is None:
+                continue
+            above, below = np.split(column.numbers[rows], [-len(labels)])
+            above = above[np.isfinite(above)]
+            if above.any() and np.isclose(below[:, None], [above.sum(), above.mean()], rtol=1e-3).any():
+                return labels
+    return []

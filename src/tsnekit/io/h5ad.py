@@ -1,0 +1,85 @@
+"""AnnData files."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse
+
+from tsnekit.io.arrays import as_matrix
+from tsnekit.io.columns import as_text, frame_cells, side_columns
+from tsnekit.io.table import Matrix, ReadOptions, Source, Table, listed, unique_names
+from tsnekit.runtime.extras import import_extra
+from tsnekit.runtime.memory import require
+
+
+def read_h5ad(source: Source, options: ReadOptions) -> Table:
+    data = _open(source, backed=isinstance(source, Path))
+    try:
+        matrix = _matrix(data, options.use or ("X_pca" if "X_pca" in data.obsm else "X"))
+    finally:
+        data.file.close()
+    return Table(data.n_obs, side_columns(frame_cells(data.obs), "obs"), matrix)
+
+
+def write_h5ad(
+    path: Path,
+    coordinates: np.ndarray,
+    carried: Mapping[str, pa.Array],
+    added: Mapping[str, pa.Array],
+    original: Path | None,
+) -> None:
+    """The map as obsm["X_tsne"] and `added` in obs: in a copy of `original`, or else beside `carried`."""
+    anndata = import_extra("anndata", "Writing .h5ad")
+    if original is None:
+        data = anndata.AnnData(
+            obs=pd.DataFrame(index=pd.Index(map(str, range(len(coordinates))), dtype=object))
+        )
+    else:
+        data, carried = _open(original, backed=False), {}
+    for name, cells in {**carried, **added}.items():
+        key = name.replace("/", "_")  # HDF5 reads a slash as a folder.
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+            data.obs[key] = cells.to_numpy(zero_copy_only=False)
+        else:
+            codes, levels = pd.factorize(as_text(cells).to_numpy(zero_copy_only=False), sort=True)
+            data.obs[key] = pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
+    data.obsm["X_tsne"] = coordinates
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(path)
+
+
+def _open(source: Source, backed: bool) -> Any:
+    anndata = import_extra("anndata", "Reading .h5ad")
+    with warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore"
+        )  # About old layouts and repeated names, neither of which matters here.
+        return anndata.read_h5ad(source, backed="r" if backed else None)
+
+
+def _matrix(data: Any, key: str) -> Matrix:
+    has_x = "X" in data.file if data.isbacked else data.X is not None
+    keys = [*["X"] * has_x, *data.obsm, *data.layers, *["raw"] * (data.raw is not None)]
+    if key not in keys:
+        raise ValueError(f"The file has no {key!r}. Choose the features with --use: {listed(keys, 20)}")
+    if key in data.obsm:
+        stored = data.obsm[key]
+        names = [f"PC{i + 1}" for i in range(stored.shape[1])] if key == "X_pca" else None
+        return Matrix(key, _load(stored), unique_names(map(str, getattr(stored, "columns", ()))) or names)
+    holder = data.raw if key == "raw" else data
+    values = _load(holder.X if key in ("X", "raw") else data.layers[key])
+    return Matrix(key, values, unique_names(map(str, holder.var_names)), "expression")
+
+
+def _load(stored: Any) -> Any:
+    if hasattr(stored, "to_memory"):
+        stored = stored.to_memory()
+    if scipy.sparse.issparse(stored):
+        return scipy.sparse.csr_array(stored)
+    require(4 * stored.shape[0] * stored.shape[1], "Reading this matrix", "Choose a smaller one with --use.")
+    return as_matrix(np.asarray(stored), "The matrix")

@@ -1,0 +1,25 @@
+"""Parquet files."""
+
+from dataclasses import replace
+
+import pyarrow.parquet
+
+from tsnekit.io.columns import build_table
+from tsnekit.io.table import ROW_NAME, ReadOptions, Source, Table
+from tsnekit.runtime.memory import require
+
+
+def read_parquet(source: Source, options: ReadOptions) -> Table:
+    with pyarrow.parquet.ParquetFile(source) as file:
+        groups = (file.metadata.row_group(i) for i in range(file.num_row_groups))
+        n_values = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
+        require(16 * n_values, "Reading this file", "Save the features as .npy, which is read in blocks.")
+        data = file.read()
+    names = [ROW_NAME if name == "__index_level_0__" else name for name in data.column_names]
+    table = build_table(zip(names, data.columns, strict=True), data.num_rows, options)
+    from_pandas = data.schema.pandas_metadata or {"columns": [], "index_columns": []}
+    roles = {c["name"]: "labels" for c in from_pandas["columns"] if c["pandas_type"] == "categorical"}
+    roles |= {name: "row names" for name in from_pandas["index_columns"] if isinstance(name, str)}
+    return replace(
+        table, columns={n: replace(c, role=roles.get(n, c.role)) for n, c in table.columns.items()}
+    )

@@ -1,0 +1,69 @@
+"""Columns that hold a whole vector in each cell: lists in Parquet, or text such as "[0.1, -0.3]"."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tsnekit.io.table import Matrix
+
+_VECTOR = re.compile(r"(?:array\(|tensor\()?[\[({]+\s*[-+.\d][-+.\deEnaN]*[,\s][-+.\deEnaN,\s]+[\])}]")
+_NUMBER_TYPES = (pa.types.is_floating, pa.types.is_integer)
+
+
+def vector_length(cell: str) -> int:
+    """How many numbers a cell of text lists in brackets; 0 for any other text."""
+    match = _VECTOR.match(cell.strip())
+    return len(match[0].replace(",", " ").strip("[](){} ").split()) if match else 0
+
+
+def holds_vectors(cells: pa.Array) -> bool:
+    """Whether most of the first cells are lists of numbers, of one length."""
+    if _is_list(cells):
+        if not any(is_type(cells.type.value_type) for is_type in _NUMBER_TYPES):
+            return False
+        lengths = pc.list_value_length(cells.drop_null()[:20]).to_pylist()
+    elif pa.types.is_large_string(cells.type):
+        filled = cells.filter(pc.greater(pc.binary_length(cells), 4))
+        lengths = [vector_length(cell) for cell in filled[:20].to_pylist()]
+    else:
+        return False
+    return any(length > 1 and lengths.count(length) > 0.7 * len(lengths) for length in set(lengths))
+
+
+def read_vectors(name: str, cells: pa.Array) -> Matrix:
+    """The column as a matrix, with a row of NaN for each empty cell."""
+    lists = cells if _is_list(cells) else _split(name, cells)
+    lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
+    filled = lengths > 0
+    width = int(np.bincount(lengths[filled]).argmax())
+    if len(odd := np.flatnonzero(filled & (lengths != width))):
+        raise ValueError(
+            f"Column {name!r} has a vector of {lengths[odd[0]]} numbers in row {odd[0] + 1}, "
+            f"where the others have {width}."
+        )
+    values = pc.list_flatten(lists).to_numpy(zero_copy_only=False).reshape(-1, width)
+    if not filled.all():
+        with_gaps = np.full((len(filled), width), np.nan, np.result_type(values, np.float32))
+        with_gaps[filled] = values
+        values = with_gaps
+    return Matrix(name, values, kind="vectors")
+
+
+def _split(name: str, text: pa.Array) -> pa.Array:
+    if pc.any(pc.match_substring(text, "...")).as_py():
+        raise ValueError(
+            f"The vectors in column {name!r} were cut short with '...' when the file was written, so most of "
+            "their numbers are lost. Save them again as lists, or in Parquet."
+        )
+    inside = pc.struct_field(pc.extract_regex(text, r"^[^\[({]*[\[({]+\s*(?P<numbers>[^\])}]+)"), 0)
+    spaced = pc.ascii_trim_whitespace(pc.replace_substring(inside, ",", " "))
+    try:
+        return pc.ascii_split_whitespace(spaced).cast(pa.large_list(pa.float64()))
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"A vector in column {name!r} holds something other than numbers. {error}") from None
+
+
+def _is_list(cells: pa.Array) -> bool:
+    return isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)

@@ -1,0 +1,62 @@
+"""From prepared features to a map, with its scores and clusters."""
+
+from typing import Any
+
+import numpy as np
+
+from tsnekit.estimators.tsne import TSNE
+from tsnekit.prepare.missing import row_blocks
+from tsnekit.prepare.plan import Prepared
+from tsnekit.quality import neighbor_recall, trustworthiness
+from tsnekit.workflows.result import Result
+
+MOST_ROWS_FOR_CENTRES = 100_000
+
+
+def embed(prepared: Prepared, *, title: str, clusters: int | None = None, **parameters: Any) -> Result:
+    """Fit a map. `parameters` go to TSNE; the seed is 0 unless they give one."""
+    parameters = {"metric": prepared.metric, "random_state": 0, **parameters}
+    X, metric = prepared.features.values, parameters["metric"]
+    labels = None if clusters is None else k_means(X, clusters, metric, parameters["random_state"])
+    model = TSNE(**parameters).fit(X)
+    settings = {
+        "Rows": f"{X.shape[0]:,}",
+        "Features": f"{len(prepared.recipe.columns):,}",
+        "Scaling": prepared.scaling,
+        "Perplexity": f"{model.perplexity_:g}",
+        "Steps": f"{model.n_iter_:,}",
+    }
+    for name, value in parameters.items():
+        if name not in ("perplexity", "verbose", "n_jobs", "n_components"):
+            settings["Seed" if name == "random_state" else name.replace("_", " ").capitalize()] = str(value)
+    return Result(title, prepared, model, model.embedding_, labels, settings, _scores(X, model, metric))
+
+
+def k_means(X: Any, n_clusters: int, metric: str, seed: int | None) -> np.ndarray:
+    """Clusters of the features, numbered from the largest. Under cosine, only a row's direction counts."""
+    from sklearn.cluster import KMeans
+    from sklearn.preprocessing import normalize
+
+    if metric == "precomputed":
+        raise ValueError("--clusters needs features, which precomputed distances are not.")
+    if n_clusters > X.shape[0]:
+        raise ValueError(f"--clusters {n_clusters} asks for more clusters than the {X.shape[0]:,} rows.")
+
+    def points(rows: Any) -> Any:
+        block = X[rows].astype(np.result_type(X.dtype, np.float32))
+        return normalize(block) if metric == "cosine" else block
+
+    sample = np.sort(np.random.default_rng(seed).permutation(X.shape[0])[:MOST_ROWS_FOR_CENTRES])
+    model = KMeans(n_clusters, n_init=10 if len(sample) <= 10_000 else 3, random_state=seed).fit(
+        points(sample)
+    )
+    labels = np.concatenate([model.predict(points(rows)) for rows in row_blocks(X)])
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+def _scores(X: Any, model: TSNE, metric: str) -> dict[str, str]:
+    scores = {"KL divergence": model.kl_divergence_}
+    if X.shape[0] > 20:
+        scores["Trustworthiness"] = trustworthiness(X, model.embedding_, metric=metric)
+        scores["Neighbour recall"] = neighbor_recall(X, model.embedding_, metric=metric)
+    return {name: f"{score:.3f}" for name, score in scores.items()}

@@ -1,0 +1,102 @@
+"""The files that a job writes: checked before the work, and written after it."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tsnekit.io.atomic import atomic_write, check_writable
+from tsnekit.io.table import Source
+from tsnekit.io.write import write_delimited
+from tsnekit.runtime.extras import import_extra
+from tsnekit.workflows.pictures import PageContents, result_figure, result_page
+from tsnekit.workflows.result import Result
+
+STANDARD_OUTPUT = Path("-")
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".h5ad")
+PAGE_SUFFIXES = (".html", ".htm")
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    table: Path | None = None
+    page: Path | None = None
+    figure: Path | None = None
+
+    def check(self, inputs: Iterable[Source | None]) -> None:
+        """Refuses a path that cannot be written, or that is an input under any name."""
+        read = [status for source in inputs if (status := _status(source))]
+        wanted = ((self.table, TABLE_SUFFIXES), (self.page, PAGE_SUFFIXES), (self.figure, FIGURE_SUFFIXES))
+        for path, suffixes in wanted:
+            if path is None or (path == STANDARD_OUTPUT and suffixes == TABLE_SUFFIXES):
+                continue
+            if (status := _status(path)) and any(os.path.samestat(status, other) for other in read):
+                raise ValueError(f"Cannot write {path}: it is an input. Choose another name.")
+            if path.suffix.lower() not in suffixes:
+                raise ValueError(f"Cannot write {path}: the name must end in {', '.join(suffixes)}.")
+            if path.suffix.lower() == ".h5ad":
+                import_extra("anndata", "Writing .h5ad")
+            check_writable(path)
+
+
+def default_outputs(source: Source) -> Outputs:
+    """cells.tsne.csv and cells.tsne.html beside cells.csv.gz; here, if that folder is read-only."""
+    path = source if isinstance(source, Path) and source.is_file() else Path("stdin")
+    stem = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
+    folder = path.parent if os.access(path.parent, os.W_OK) else Path()
+    return Outputs(folder / f"{stem}.tsne.csv", folder / f"{stem}.tsne.html")
+
+
+def write_outputs(
+    result: Result, outputs: Outputs, contents: PageContents, source: Source | None = None
+) -> Iterator[str]:
+    """Writes the files one by one, the coordinates first, and yields a line on each."""
+    if outputs.table:
+        write_table(result, outputs.table, source)
+        if outputs.table != STANDARD_OUTPUT:
+            yield f"Wrote {outputs.table}"
+    if outputs.figure:
+        with atomic_write(outputs.figure) as draft:
+            result_figure(result).savefig(draft)
+        yield f"Wrote {outputs.figure}"
+    if outputs.page:
+        with atomic_write(outputs.page) as draft:
+            draft.write_text(result_page(result, contents).html, "utf-8")
+        yield contents.describe()
+        yield f"Wrote {outputs.page}: open it in a browser."
+
+
+def write_table(result: Result, path: Path, source: Source | None = None) -> None:
+    """The suffix names the format. An .h5ad made from an .h5ad `source` keeps all that it held."""
+    if path == STANDARD_OUTPUT:
+        write_delimited(result.table(), sys.stdout.buffer)
+        return
+    suffix = path.suffix.lower()
+    with atomic_write(path) as draft:
+        if suffix == ".h5ad":
+            from tsnekit.io.h5ad import write_h5ad
+
+            original = source if isinstance(source, Path) and source.suffix.lower() == suffix else None
+            write_h5ad(draft, result.coordinates(), result.carried(), result.added(), original)
+            return
+        with draft.open("wb") as file:
+            if suffix == ".npy":
+                np.save(file, result.coordinates())
+            elif suffix == ".parquet":
+                import pyarrow.parquet
+
+                pyarrow.parquet.write_table(result.table(), file)
+            else:
+                write_delimited(result.table(), file, "\t" if suffix == ".tsv" else ",")
+
+
+def _status(source: Source | None) -> os.stat_result | None:
+    with suppress(OSError):
+        if source is not None:
+            return os.stat(source if isinstance(source, Path) else source.fileno())
+    return None

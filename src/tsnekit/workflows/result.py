@@ -1,0 +1,69 @@
+"""A finished map, and its table: one row for each row of the file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tsnekit.io.table import unique_names
+from tsnekit.prepare.plan import Prepared
+from tsnekit.prepare.selection import matrix_names
+
+
+@dataclass(frozen=True)
+class Result:
+    title: str
+    prepared: Prepared
+    model: Any
+    embedding: np.ndarray
+    """A position for each row of `prepared.features.values`."""
+    clusters: np.ndarray | None
+    settings: Mapping[str, str]
+    scores: Mapping[str, str]
+
+    def coordinates(self) -> np.ndarray:
+        """A position for each row of the file; NaN for a row without values."""
+        return self._for_all_rows(self.embedding)
+
+    def carried(self) -> dict[str, pa.Array]:
+        """The carried columns, as the file has them."""
+        table = self.prepared.table
+
+        def cells(name: str) -> pa.Array:
+            if table.matrix is None or name in table.columns:
+                return table.columns[name].cells
+            column = dense(table.matrix.values[:, [matrix_names(table.matrix).index(name)]]).ravel()
+            return pa.array(column.astype(np.result_type(column, np.float32)), from_pandas=True)
+
+        return {name: cells(name) for name in self.prepared.carried}
+
+    def added(self) -> dict[str, pa.Array]:
+        """Our own columns, clusters first, under names that the carried ones leave free."""
+        features = self.prepared.features
+        added = {}
+        if self.clusters is not None:
+            added["cluster"] = self._for_all_rows(self.clusters)
+        if features.n_imputed.any():
+            added["imputed"] = np.where(features.has_values, features.n_imputed, np.nan)
+        names = unique_names([*self.prepared.carried, *added])[len(self.prepared.carried) :]
+        columns = (pa.array(values, from_pandas=True).cast(pa.int32()) for values in added.values())
+        return dict(zip(names, columns, strict=True))
+
+    def table(self) -> pa.Table:
+        """Carried columns, coordinates, then our own. An older tsne0 in the file becomes tsne0_2."""
+        axes = {f"tsne{i}": pa.array(axis, from_pandas=True) for i, axis in enumerate(self.coordinates().T)}
+        carried = self.carried()
+        names = unique_names([*axes, *carried])[len(axes) :]
+        return pa.table(dict(zip(names, carried.values(), strict=True)) | axes | self.added())
+
+    def _for_all_rows(self, values: np.ndarray) -> np.ndarray:
+        has_values = self.prepared.features.has_values
+        spread = np.full((len(has_values), *values.shape[1:]), np.nan, np.result_type(values, np.float32))
+        spread[has_values] = values
+        return spread
+
+
+def dense(values: Any) -> np.ndarray:
+    return values.toarray() if hasattr(values, "toarray") else np.asarray(values)

@@ -1,0 +1,135 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tsnekit.io.read import read_table
+from tsnekit.prepare.plan import prepare
+from tsnekit.prepare.selection import Choices
+from tsnekit.prepare.series import numbered_series
+
+N = 60
+rng = np.random.default_rng(0)
+MEASURED = {"length": rng.normal(40, 5, N), "mass": rng.normal(4000, 500, N)}
+CODES = rng.integers(0, 3, N)
+
+
+def prepared(columns, /, header=True, **choices):
+    text = pd.DataFrame(columns).to_csv(index=False, header=header)
+    return prepare(read_table(io.BytesIO(text.encode())), Choices(**choices))
+
+
+def numbered(prefix, n):
+    return [f"{prefix}{i + 1}" for i in range(n)]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("place", ["north", "south"] * 30, "text"),
+        ("when", ["10.03.2004"] * N, "text"),
+        ("n", np.arange(N) + 1, "row numbers"),
+        ("Unnamed: 0", rng.permutation(500)[:N], "identifiers"),
+        ("patientID", CODES, "identifiers"),
+        ("Sample Number", CODES, "identifiers"),
+        ("agent", [f"{code:03}" for code in CODES], "identifiers"),
+        ("invoice no", rng.permutation(5000)[:N], "identifiers"),
+        ("CLASS", CODES, "labels"),
+        ("seurat_clusters", CODES, "labels"),
+        ("y", CODES, "labels"),
+        ("year", 2007 + CODES, "dates"),
+        ("visit", 20240130 - CODES, "dates"),
+        ("UMAP_1", rng.normal(size=N), "an earlier map"),
+        ("rare", [1.5, 2.5, None, None, None] * 12, "more than half missing"),
+    ],
+)
+def test_what_is_no_measurement_is_carried(name, values, reason):
+    result = prepared({name: values, **MEASURED})
+    assert result.recipe.columns == list(MEASURED)
+    assert result.carried == {name: reason}
+    assert f"Carried ({reason}): {name}" in result.notes
+
+
+@pytest.mark.parametrize("name", ["lipid", "cluster size", "number of rooms", "body mass index", "humidity"])
+def test_whole_numbers_may_be_measurements(name):
+    assert name in prepared({name: rng.integers(1, 40, N), **MEASURED}).recipe.columns
+
+
+def test_flags_override():
+    columns = {"label": CODES, "a, b": rng.normal(size=N), **MEASURED}
+    assert prepared(columns, columns=["LABEL,mass"]).recipe.columns == ["label", "mass"]
+    assert prepared(columns, columns=["a, b", "l*"], exclude=["label"]).recipe.columns == ["a, b", "length"]
+    assert prepared(columns, color=["mass"]).recipe.columns == ["a, b", "length"]
+    with pytest.raises(ValueError, match=r"--exclude: no column is named 'mas'.*mass"):
+        prepared(columns, exclude=["mas"])
+    with pytest.raises(ValueError, match="No column is left"):
+        prepared(columns, exclude=["*"])
+
+
+def test_a_long_series_alone_is_the_features_and_is_not_scaled():
+    series = rng.normal(size=(N, 12)) * np.arange(12, 0, -1)
+    result = prepared(MEASURED | dict(zip(numbered("PC", 12), series.T, strict=True)))
+    np.testing.assert_array_equal(result.features.values, series)
+    assert list(result.carried) == list(MEASURED)
+
+
+def test_what_counts_as_a_series():
+    pixels = [f"pixel_{i}_{j}" for i in range(4) for j in range(4)]
+    assert numbered_series(["age", *pixels]) == [pixels]
+    assert numbered_series([f"CD{i}" for i in (3, 4, 8, 14, 16, 19, 20, 25, 27, 38, 45, 56)]) == []
+    assert numbered_series([*numbered("KRT", 12), *"abcdefghijklmnopqrstuvwxyz"]) == []
+    assert numbered_series([*numbered("x", 3), "age"]) == []
+
+
+def test_a_table_without_its_header_gives_the_same_features():
+    columns = {"row": np.arange(N), **MEASURED, "label": CODES}
+    np.testing.assert_array_equal(
+        prepared(columns, header=False).features.values, prepared(columns).features.values
+    )
+
+
+def test_stray_words_are_named():
+    def with_cells(*cells, **choices):
+        return prepared({"depth": [*rng.normal(size=N - len(cells)), *cells], **MEASURED}, **choices)
+
+    with pytest.warns(UserWarning, match="'depth' .* 'broken' in row 60: counted as missing"):
+        assert with_cells("broken").features.n_imputed[-1] == 1
+    with pytest.warns(UserWarning, match="'depth' .* carried"):
+        assert "depth" in with_cells(*["ND"] * 10).carried
+    with pytest.raises(ValueError, match=r"'depth' .* '<0.05' in row 60.*--na"):
+        with_cells("<0.05")
+    with pytest.raises(ValueError, match="'depth' is infinite in row 60"):
+        with_cells("inf")
+    assert with_cells(*["ND"] * 10, "inf", na=["nd", "inf"]).features.n_imputed.sum() == 11
+
+
+def test_units_in_cells_are_named():
+    with pytest.warns(UserWarning, match="'depth' has units"):
+        prepared({"depth": [f"{i / 7:.1f} mm" for i in range(N)], **MEASURED})
+
+
+def test_a_doubtful_decimal_mark_matters_only_in_a_feature():
+    columns = {"price": ["1,234", "2,500"] * 30, "a": CODES, "b": CODES**2}
+    with pytest.raises(ValueError, match=r"'price' .*--decimal"):
+        prepared(columns)
+    assert prepared(columns, exclude=["price"]).recipe.columns == ["a", "b"]
+
+
+def test_a_missing_value_code_stops_the_run_until_it_is_settled():
+    columns = {
+        name: np.where(np.arange(N) % 10 == i, -200, values)
+        for i, (name, values) in enumerate(MEASURED.items())
+    }
+    with pytest.raises(ValueError, match=r"--na -200 .* --keep-value -200"):
+        prepared(columns)
+    assert prepared(columns, na=["-200"]).features.n_imputed.sum() == 12
+    assert prepared(columns, keep_values=["-200"]).measured.min() == -200
+
+
+def test_zeros_and_saturated_pixels_are_no_codes():
+    pixels = rng.integers(0, 256, (N, 12))
+    pixels[:, :2] //= 40
+    pixels[:3] = 255
+    assert prepared(dict(zip(numbered("pixel", 12), pixels.T, strict=True))).measured.max() == 255
+    assert prepared({name: values * (CODES > 0) for name, values in MEASURED.items()}).measured.min() == 0
