@@ -52,3 +52,5 @@ def embed(
         say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
         for line in write_outputs(result, outputs, contents, source):
             say(line)
+        if outputs.page and not page_columns:
+            say("Before you send it on: --page-columns narrows what it holds.")

@@ -1,5 +1,6 @@
 """From prepared features to a map, with its scores and clusters."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def embed(prepared: Prepared, *, title: str, clusters: int | None = None, **para
         "Features": f"{len(prepared.recipe.columns):,}",
         "Scaling": prepared.scaling,
         "Perplexity": f"{model.perplexity_:g}",
-        "Steps": f"{model.n_iter_:,}",
+        "Steps": f"{model.n_iter_ + 1:,}",
     }
     for name, value in parameters.items():
         if name not in ("perplexity", "verbose", "n_jobs", "n_components"):
@@ -56,7 +57,7 @@ def k_means(X: Any, n_clusters: int, metric: str, seed: int | None) -> np.ndarra
 
 def _scores(X: Any, model: TSNE, metric: str) -> dict[str, str]:
     scores = {"KL divergence": model.kl_divergence_}
-    if X.shape[0] > 20:
+    with suppress(ValueError):  # A handful of distinct rows has no such scores, but still gets its map.
         scores["Trustworthiness"] = trustworthiness(X, model.embedding_, metric=metric)
         scores["Neighbour recall"] = neighbor_recall(X, model.embedding_, metric=metric)
     return {name: f"{score:.3f}" for name, score in scores.items()}

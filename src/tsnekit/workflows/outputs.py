@@ -48,7 +48,8 @@ def default_outputs(source: Source) -> Outputs:
     """cells.tsne.csv and cells.tsne.html beside cells.csv.gz; here, if that folder is read-only."""
     path = source if isinstance(source, Path) and source.is_file() else Path("stdin")
     stem = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
-    folder = path.parent if os.access(path.parent, os.W_OK) else Path()
+    # The mode is looked at too, because root may write anywhere.
+    folder = path.parent if os.access(path.parent, os.W_OK) and path.parent.stat().st_mode & 0o222 else Path()
     return Outputs(folder / f"{stem}.tsne.csv", folder / f"{stem}.tsne.html")
 
 

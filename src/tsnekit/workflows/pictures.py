@@ -39,11 +39,7 @@ class PageContents:
         parts += [f"{counted(len(self.features), 'feature')}, coarsely ({listed(self.features)})"] * bool(
             self.features
         )
-        return (
-            f"The page holds {' and '.join(parts)}. (--page-columns narrows that.)"
-            if parts
-            else "The page holds only the map."
-        )
+        return f"The page holds {' and '.join(parts)}." if parts else "The page holds only the map."
 
 
 def page_contents(prepared: Prepared, only: Sequence[str] | None = None) -> PageContents:
