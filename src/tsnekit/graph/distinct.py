@@ -53,7 +53,10 @@ def distinct_rows(X: Matrix, distances: bool = False) -> DistinctRows:
 
 
 def rows_equal(a: Matrix, b: Matrix) -> np.ndarray:
-    return np.asarray((a != b).sum(axis=1)).ravel() == 0
+    differ = a != b
+    if not sparse.issparse(differ):
+        differ &= (a == a) | (b == b)  # two gaps are alike
+    return np.asarray(differ.sum(axis=1)).ravel() == 0
 
 
 def row_hashes(X: Matrix) -> np.ndarray:

@@ -17,13 +17,14 @@ _MOST_COMMON_CELLS = 2**25
 class SparseDistances:
     """Distances from any sparse rows to the fitted ones, a block at a time."""
 
-    def __init__(self, X: Matrix, metric: str) -> None:
+    def __init__(self, X: Matrix, metric: str, stable: bool = False) -> None:
+        """With `stable`, no BLAS product is used, since its rounding depends on the size of the block."""
         self._cosine = metric == "cosine"
         self.unit = 1.0 if self._cosine else typical_size(X.data)
         rows = self._scaled(X)
         use = np.bincount(rows.indices, minlength=X.shape[1])
         common = np.argsort(-use, kind="stable")[
-            : min((use > _COMMON * X.shape[0]).sum(), _MOST_COMMON_CELLS // X.shape[0])
+            : 0 if stable else min((use > _COMMON * X.shape[0]).sum(), _MOST_COMMON_CELLS // X.shape[0])
         ]
         self._common, self._dense = common, rows[:, common].toarray()
         self._lengths = rows.power(2).sum(axis=1)

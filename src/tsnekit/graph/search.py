@@ -80,8 +80,13 @@ class BlockSearch:
 Search = DenseSearch | BlockSearch
 
 
-def search_for(X: Matrix, metric: Any = "euclidean", params: dict[str, Any] | None = None) -> Search:
-    """A search among the rows of X: a checked dense array or CSR matrix, or dense precomputed distances."""
+def search_for(
+    X: Matrix, metric: Any = "euclidean", params: dict[str, Any] | None = None, stable: bool = False
+) -> Search:
+    """A search among the rows of X: a checked dense array or CSR matrix, or dense precomputed distances.
+
+    With `stable`, a query's answer has the same bits whatever other rows come with it.
+    """
     params, (n, width) = params or {}, X.shape
     name = plain_metric(metric, params)
     if metric == "precomputed":
@@ -89,10 +94,12 @@ def search_for(X: Matrix, metric: Any = "euclidean", params: dict[str, Any] | No
     if name and not sparse.issparse(X):
         return DenseSearch(X, name)
     if name in SPARSE_METRICS:
-        distances = SparseDistances(X, name)
+        distances = SparseDistances(X, name, stable)
         return BlockSearch(
             X, lambda block, _: (None, distances(block)), np.clip(2**21 / n, 16, 256), distances.unit
         )
+    if stable and metric == "nan_euclidean":  # a matrix product, so one row at a time
+        return BlockSearch(X, lambda block, _: (None, pairwise_distances(block, X, metric, **params)), 1)
     return _scikit_learn_search(X, metric, _with_defaults(X, metric, params), 2e7 / (n * max(X.size / n, 1)))
 
 

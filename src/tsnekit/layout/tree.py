@@ -23,19 +23,18 @@ _START, _STOP, _PARENT, _RIGHT = range(4)
 _CENTER, _LOW, _HIGH = range(3)
 
 
-def repel_by_tree(
-    Y: np.ndarray, extent: Extent, similarity: Similarity, angle: float, push: np.ndarray
-) -> float:
+def build_tree(Y: np.ndarray, extent: Extent) -> tuple[np.ndarray, ...]:
+    """The links, shapes, sorted points, their rows and the groups. Only the first three axes split nodes."""
     (n, dimensions), axes = Y.shape, axes_of(Y)
     row_bits = n.bit_length()
-    axis_bits = min((63 - row_bits) // dimensions, 24)
+    axis_bits = min((63 - row_bits) // len(axes[:3]), 24)
     keys = np.empty(n, np.int64)
     _z_order(
         Y,
-        axes,
+        axes[:3],
         extent.low,
         (2**axis_bits - 1) / max(extent.span, 1e-30),
-        _SPREAD_BYTES[dimensions],
+        _SPREAD_BYTES[len(axes[:3])],
         row_bits,
         keys,
     )
@@ -47,7 +46,15 @@ def repel_by_tree(
     node_count, group_count = _build(
         keys, row_bits, Y, axes, points, links, shapes, groups, np.empty((128, 3), np.int64)
     )
-    rows = keys & (2**row_bits - 1)
+    return links[:node_count], shapes[:node_count], points, keys & (2**row_bits - 1), groups[:group_count]
+
+
+def repel_by_tree(
+    Y: np.ndarray, extent: Extent, similarity: Similarity, angle: float, push: np.ndarray
+) -> float:
+    (n, dimensions), axes = Y.shape, axes_of(Y)
+    links, shapes, points, rows, groups = build_tree(Y, extent)
+    node_count, group_count = len(links), len(groups)
 
     def repel(piece: slice) -> float:
         return _walk(
@@ -59,6 +66,33 @@ def repel_by_tree(
     return sum(
         parallel.each(repel, parallel.pieces(group_count, group_count / max(4, n / _POINTS_PER_PIECE)))
     )
+
+
+@kernel
+def sources_around(here, links, shapes, points, angle_squared, softening, stack, sources, masses):
+    """List the map as one place sees it, near points singly and far nodes as masses. Returns how many."""
+    dimensions, count, depth = len(here), 0, 1
+    stack[0] = 0
+    while depth:
+        depth -= 1
+        node, squared = stack[depth], softening
+        for axis in range(dimensions):
+            sources[axis, count] = shapes[node, _CENTER, axis]
+            squared += (sources[axis, count] - here[axis]) * (sources[axis, count] - here[axis])
+        if shapes[node, _LOW, dimensions] < angle_squared * squared:
+            masses[count] = shapes[node, _CENTER, dimensions]
+            count += 1
+        elif links[node, _RIGHT]:
+            stack[depth], stack[depth + 1] = links[node, _RIGHT], node + 1
+            depth += 2
+        else:
+            leaf = lanes.load_rows(points, links[node, _START], points.shape[1], here, WIDTH)
+            lanes.store_rows(sources, count, sources.shape[1], leaf)
+            lanes.store(masses, count, lanes.zeros(1, WIDTH) + 1)
+            count += links[node, _STOP] - links[node, _START]
+    lanes.store_rows(sources, count, sources.shape[1], lanes.zeros(here, WIDTH))
+    lanes.store(masses, count, lanes.zeros(1, WIDTH))
+    return count
 
 
 # Each byte with its bits moved apart, to leave room for those of the other axes.
