@@ -7,7 +7,9 @@ _HOMES = {
     "TSNE": "estimators.tsne",
     "page": "view.page",
     "audit": "trust.audit",
+    "compare": "workflows.compare",
     "plot": "view.figure",
+    "plot_grid": "view.panels",
 }
 _SUBPACKAGES = ("datasets", "graph", "layout", "quality")
 

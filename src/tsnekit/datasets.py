@@ -40,7 +40,7 @@ def routes(
     special: float = 0.0,
     random_state: Any = 0,
 ) -> Dataset:
-    """Twelve standardised figures (`ROUTE_COLUMNS`) of n delivery routes, driven by one to four hidden factors.
+    """Twelve standardised figures (`ROUTE_COLUMNS`) of n delivery routes, from one to four hidden factors.
 
     Each group of three figures follows one factor. `curvature` adds sines, cosines, squares and products of
     the factors. In the share `special` of the routes, the second factor is ten times as large. The model is

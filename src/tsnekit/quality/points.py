@@ -33,6 +33,10 @@ class Points:
     def __len__(self) -> int:
         return self.X.shape[0]
 
+    def take(self, rows: np.ndarray) -> "Points":
+        X = self.X[np.ix_(rows, rows)] if self.metric == "precomputed" else self.X[rows]
+        return Points(X, self.metric, self.params)
+
     @property
     def is_graph(self) -> bool:
         """Whether only the distances between neighbours are known."""
@@ -139,14 +143,18 @@ class Mapping:
 
     @classmethod
     def of(cls, X: Any, Y: Any, metric: Any = "euclidean", params: dict[str, Any] | None = None) -> "Mapping":
-        X = checked_for_metric(X, metric)
-        Y = checked_map(Y, X.shape[0])
-        distinct = distinct_rows(X, distances=metric == "precomputed")
-        X = distinct.take_square(X) if metric == "precomputed" else distinct.take(X)
-        return cls(Points(X, metric, params), Points(distinct.take(Y)), distinct)
+        data, distinct = distinct_points(X, metric, params)
+        return cls(data, Points(distinct.take(checked_map(Y, len(distinct.inverse)))), distinct)
 
     def __len__(self) -> int:
         return len(self.data)
+
+
+def distinct_points(X: Any, metric: Any, params: dict[str, Any] | None = None) -> tuple[Points, DistinctRows]:
+    X = checked_for_metric(X, metric)
+    distinct = distinct_rows(X, distances=metric == "precomputed")
+    X = distinct.take_square(X) if metric == "precomputed" else distinct.take(X)
+    return Points(X, metric, params), distinct
 
 
 def checked_map(Y: Any, rows: int | None = None, name: str = "The map") -> np.ndarray:

@@ -55,7 +55,7 @@ class Evidence:
     @cached_property
     def sample(self) -> np.ndarray:
         """The rows among which all distances are compared. It grows with the cost of a fit."""
-        return self.rows(int(np.clip(len(self.mapping) / 5, 300, 1000)))
+        return self.rows(int(np.clip(len(self.mapping) / 8, 180, 1000)))
 
     @cached_property
     def true_lengths(self) -> np.ndarray:

@@ -4,14 +4,14 @@ from itertools import combinations
 
 import numpy as np
 
+from tsnekit.graph.perplexity import DEFAULT_PERPLEXITY
 from tsnekit.quality.layouts import align, procrustes
-from tsnekit.runtime import progress
 from tsnekit.trust.evidence import Evidence
 from tsnekit.trust.findings import Finding
 
 STARTS = 6
 _PERPLEXITY_STEP = 3
-_DIFFERENT = 0.05  # a Procrustes distance; maps that look alike lie under 0.02
+_DIFFERENT = 0.02  # a Procrustes distance, at which points move by a seventh of the map's radius
 
 
 def from_random_starts(evidence: Evidence) -> dict[str, np.ndarray]:
@@ -19,27 +19,24 @@ def from_random_starts(evidence: Evidence) -> dict[str, np.ndarray]:
         f"random start {start + 1}": {"init": "random", "random_state": evidence.seed + start}
         for start in range(STARTS)
     }
-    return _aligned_refits(evidence, "Other starts", changes)
+    return _aligned_refits(evidence, changes)
 
 
 def at_other_perplexities(evidence: Evidence) -> dict[str, np.ndarray]:
     own, most = evidence.perplexity, (len(evidence.mapping) - 1) // 2
-    others = {round(own / _PERPLEXITY_STEP), min(round(own * _PERPLEXITY_STEP), most)} - {0, own}
-    if own < 10:  # the lower one would only break up further
-        others = {min(perplexity, most) for perplexity in (round(own * _PERPLEXITY_STEP), 30)} - {0, own}
+    # Below a low perplexity, the map would only break up further.
+    wanted = own * _PERPLEXITY_STEP, own / _PERPLEXITY_STEP if own >= 10 else DEFAULT_PERPLEXITY
+    others = {min(round(perplexity), most) for perplexity in wanted} - {0, own}
     changes = {
         f"perplexity {perplexity}": {"perplexity": perplexity, "random_state": evidence.seed}
         for perplexity in sorted(others)
     }
-    return _aligned_refits(evidence, "Perplexities", changes)
+    return _aligned_refits(evidence, changes)
 
 
-def _aligned_refits(evidence: Evidence, title: str, changes: dict[str, dict]) -> dict[str, np.ndarray]:
-    advance, maps = progress.bar(title, len(changes)), {}
-    for name, change in changes.items():
-        maps[name] = align(evidence.refit(**change).embedding_, evidence.model.embedding_)
-        advance()
-    return maps
+def _aligned_refits(evidence: Evidence, changes: dict[str, dict]) -> dict[str, np.ndarray]:
+    own = evidence.model.embedding_
+    return {name: align(evidence.refit(**change).embedding_, own) for name, change in changes.items()}
 
 
 def unstable(evidence: Evidence, starts: dict[str, np.ndarray]) -> Finding:

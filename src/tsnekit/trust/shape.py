@@ -1,4 +1,4 @@
-"""What the data's overall shape says about the map: far rows that it hides, and flatness that needs no t-SNE."""
+"""The data's overall shape: far rows that the map hides, and flatness that needs no t-SNE."""
 
 import warnings
 
@@ -28,9 +28,9 @@ def outliers_hidden(evidence: Evidence) -> Finding:
         return Finding("outliers-hidden", "The map draws no far row close to the rest.", 0.0, False)
     worst = np.where(hidden, true, 0).argmax()
     measurement = (
-        f"{hidden.sum():,} of {len(rows):,} rows lie over {_FAR:g} times as far out as the bulk, and far nearer "
-        f"in the map. Row {evidence.mapping.distinct.first[rows[worst]]} lies {true[worst]:,.1f} times as far "
-        f"out in the data, and {seen[worst]:,.1f} times in the map."
+        f"{hidden.sum():,} of {len(rows):,} rows are over {_FAR:g} times as remote as the bulk, and far less "
+        f"in the map. Row {evidence.mapping.distinct.first[rows[worst]]} is {true[worst]:,.1f} times as "
+        f"remote in the data, and {seen[worst]:,.1f} times in the map."
     )
     share = float(hidden.mean())
     fired = (share >= _FAR_SHARE and hidden.sum() > 1) or bool(true[worst] > _WILD)

@@ -47,8 +47,8 @@ def plot(
     points = points_of(Y)
     older = None if background is None else background_of(background, points, at_most=200_000)
     values = None if color is None else one_per_row(color, points.n_rows, "color")
-    ax = _bare_axes(ax, points)
-    area = _marker_area(ax, points.marker.max() + 1 + (len(older.rows) if older else 0))
+    ax = bare_axes(ax, points)
+    area = marker_area(ax, points.marker.max() + 1 + (len(older.rows) if older else 0))
     if older:
         _scatter(ax, older.positions, color=MUTED, s=area)
     if title:
@@ -56,16 +56,16 @@ def plot(
         lines = "\n".join(textwrap.fill(line, 60) for line in str(title).splitlines())
         ax.set_title(lines, loc="left", fontsize=12, fontweight="bold", **plain_text())
     if values is None:
-        _draw_markers(ax, points, np.zeros(len(points.rows), dtype=int), PALETTE[:1], area)
+        draw_markers(ax, points, np.zeros(len(points.rows), dtype=int), PALETTE[:1], area)
     else:
         column = column_of(values.iloc[points.rows])
         coloring = coloring_of(column)
         shade = coloring.shades[column.codes]
         name = "" if values.name is None else shortened(str(values.name))
-        _draw_markers(ax, points, shade, coloring.colors, area)
+        draw_markers(ax, points, shade, coloring.colors, area)
         if coloring.ticks:
-            _add_color_bar(ax, coloring, name)
-        _add_legend(ax, coloring, shade, name)
+            add_color_bar([ax], coloring, name)
+        add_legend(ax, coloring, shade, name)
         if coloring.n_groups:
             if isinstance(ax.figure, MapFigure):  # labels need the final size of the axes
                 ConstrainedLayoutEngine().execute(ax.figure)
@@ -73,7 +73,7 @@ def plot(
     return ax.figure.figure  # the root, also where the axes lie in a subfigure
 
 
-def _bare_axes(ax: Any, points: Points) -> Any:
+def bare_axes(ax: Any, points: Points) -> Any:
     """Axes without ticks: the coordinates of a t-SNE map mean nothing."""
     n_axes = points.n_axes
     if ax is None:
@@ -97,7 +97,7 @@ def _bare_axes(ax: Any, points: Points) -> Any:
     return ax
 
 
-def _marker_area(ax: Any, n_markers: int) -> float:
+def marker_area(ax: Any, n_markers: int) -> float:
     """In square points, so that the markers together ink about the same share of any axes."""
     width, height = ax.bbox.size * 72 / ax.figure.dpi
     return float(np.clip(width * height * 0.02 / n_markers**0.72, 0.15, 30))
@@ -110,7 +110,7 @@ def _scatter(ax: Any, positions: np.ndarray, **style: Any) -> None:
     ax.set_aspect("equal", adjustable="box" if solid else "datalim")
 
 
-def _draw_markers(ax: Any, points: Points, shade: np.ndarray, colors: Sequence[str], area: float) -> None:
+def draw_markers(ax: Any, points: Points, shade: np.ndarray, colors: Sequence[str], area: float) -> None:
     # In random order, or the last group of a sorted file would cover the others.
     order = np.random.default_rng(0).permutation(len(shade))
     _, first, counts = np.unique(points.marker[order], return_index=True, return_counts=True)
@@ -123,15 +123,15 @@ def _draw_markers(ax: Any, points: Points, shade: np.ndarray, colors: Sequence[s
         ax.annotate(note, (0, 0), xycoords="axes fraction", va="top", fontsize=7, color="#667085")
 
 
-def _add_color_bar(ax: Any, coloring: Coloring, name: str) -> None:
+def add_color_bar(axes: list[Any], coloring: Coloring, name: str) -> None:
     colors = ScalarMappable(Normalize(0, 1), ListedColormap(coloring.colors[:-1]))
-    bar = ax.figure.colorbar(colors, ax=ax, shrink=0.55, aspect=22, pad=0.02)
+    bar = axes[0].figure.colorbar(colors, ax=axes, shrink=0.55, aspect=22, pad=0.02)
     bar.set_ticks(list(coloring.ticks), labels=list(coloring.ticks.values()), fontsize=8, color=INK)
     bar.set_label(name, fontsize=LABEL_SIZE, **plain_text())
     bar.outline.set_visible(False)
 
 
-def _add_legend(ax: Any, coloring: Coloring, shade: np.ndarray, name: str) -> None:
+def add_legend(ax: Any, coloring: Coloring, shade: np.ndarray, name: str, map_inches: float = 6.2) -> None:
     listed = np.flatnonzero(np.bincount(shade))
     if coloring.ticks:
         listed = listed[listed == len(coloring.colors) - 1]
@@ -161,5 +161,5 @@ def _add_legend(ax: Any, coloring: Coloring, shade: np.ndarray, name: str) -> No
         text.set(text=shortened(coloring.names[one]), **style)
     if isinstance(ax.figure, MapFigure):  # a wide legend widens our figure instead of squeezing the map
         ax.figure.set_figwidth(
-            6.2 + legend.get_window_extent().width / ax.figure.dpi + bool(coloring.ticks) / 3
+            map_inches + legend.get_window_extent().width / ax.figure.dpi + bool(coloring.ticks) / 3
         )

@@ -62,10 +62,10 @@ def compare(
     random_state: Any = 0,
     verbose: bool = False,
 ) -> Comparison:
-    """Map X with t-SNE, PCA, kernel PCA, MDS, Isomap, LLE, UMAP, PaCMAP and an autoencoder, or with `methods`.
+    """Map X with t-SNE, PCA, kernel PCA, MDS, Isomap, LLE, UMAP, PaCMAP and an autoencoder, or `methods`.
 
     A method that is too slow for so many rows gets a seeded sample, and `max_rows` limits them all. One that
-    fails is reported, and the rest go on. Known `factors`, a row for each row of X, add factor R² to the scores.
+    fails is reported, and the rest go on. Known `factors`, a row for each row of X, add their R².
     """
     done = []
     for trial in trials(X, methods_named(methods), metric, factors, max_rows, random_state):
@@ -80,4 +80,5 @@ def _caption(trial: Trial) -> str:
     if trial.failure:
         return textwrap.fill(f"Failed: {trial.failure}", 44, max_lines=5)
     sample = f", sample of {trial.n_rows:,}" if trial.sampled else ""
-    return f"recall {trial.scores['recall']:.2f}, far pairs {trial.scores['far']:.2f}, {trial.seconds:.2f} s{sample}"
+    recall, far = trial.scores["recall"], trial.scores["far"]
+    return f"recall {recall:.2f}, far pairs {far:.2f}, {trial.seconds:.2f} s{sample}"
