@@ -22,6 +22,7 @@ def audit(
     full: bool = False,
     *,
     metric: Any = None,
+    row_names: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Report:
@@ -29,7 +30,7 @@ def audit(
 
     `model` is a `TSNE` fitted to X, ours or scikit-learn's, or any map of X as an array, with its `metric`.
     `full` adds eight refits, from random starts and at other perplexities, and keeps them in `maps`.
-    Rows are named by their number in X, from 0.
+    Findings name rows by `row_names`, or else by their position in X, from 0.
     """
     fitted = model if hasattr(model, "fit") else None
     if fitted is not None:
@@ -41,7 +42,11 @@ def audit(
         fitted = fitted if hasattr(fitted, "kl_divergence_") else None
     with parallel.threads(n_jobs):
         mapping = Mapping.of(X, model, metric or "euclidean", getattr(fitted, "metric_params", None))
-        evidence = Evidence(X, mapping, fitted, draw_seed(random_state) // 2)
+        n_rows = len(mapping.distinct.inverse)
+        names = np.arange(n_rows) if row_names is None else np.asarray(row_names)
+        if names.shape != (n_rows,):
+            raise ValueError(f"row_names must hold one name for each of the {n_rows:,} rows.")
+        evidence = Evidence(X, mapping, fitted, draw_seed(random_state) // 2, names)
         maps: dict[str, np.ndarray] = {}
         results: list[Finding] = []
         skipped: dict[str, str] = {}

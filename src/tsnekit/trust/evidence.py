@@ -21,6 +21,10 @@ class Evidence:
     mapping: Mapping
     fitted: Any  # the t-SNE model, or None for a bare map
     seed: int
+    row_names: np.ndarray  # for each row of X
+
+    def name(self, distinct_row: int) -> str:
+        return f"row {self.row_names[self.mapping.distinct.first[distinct_row]]}"
 
     @property
     def model(self) -> Any:

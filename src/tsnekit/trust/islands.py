@@ -56,7 +56,7 @@ def real_groups(evidence: Evidence) -> list[Group]:
         members = np.flatnonzero(labels == label)
         if np.mean(labels[nearest[members]] != label) <= _REAL_LEAK:
             central = members[evidence.seen_lengths[np.ix_(members, members)].sum(axis=1).argmin()]
-            groups.append(Group(members, f"row {evidence.mapping.distinct.first[sample[central]]}"))
+            groups.append(Group(members, evidence.name(sample[central])))
     return groups
 
 

@@ -29,7 +29,7 @@ def outliers_hidden(evidence: Evidence) -> Finding:
     worst = np.where(hidden, true, 0).argmax()
     measurement = (
         f"{hidden.sum():,} of {len(rows):,} rows are over {_FAR:g} times as remote as the bulk, and far less "
-        f"in the map. Row {evidence.mapping.distinct.first[rows[worst]]} is {true[worst]:,.1f} times as "
+        f"in the map. The farthest, {evidence.name(rows[worst])}, is {true[worst]:,.1f} times as "
         f"remote in the data, and {seen[worst]:,.1f} times in the map."
     )
     share = float(hidden.mean())
