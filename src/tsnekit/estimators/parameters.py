@@ -1,5 +1,7 @@
 """What each parameter of `TSNE` may be."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,6 +10,7 @@ from sklearn.metrics.pairwise import PAIRWISE_DISTANCE_FUNCTIONS
 from sklearn.neighbors import VALID_METRICS
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from tsnekit.layout import Settings
 from tsnekit.layout.repulsion import METHODS
 from tsnekit.layout.similarity import KERNELS
 
@@ -41,3 +44,15 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "pca": [None, _COUNT],
     "callback": [None, callable],
 }
+
+
+def checked_settings(model: Any) -> Settings:
+    """Check a model's parameters, alone and together, and pick out those of the layout."""
+    model._validate_params()
+    if model.pca and model.metric in ("precomputed", "nan_euclidean"):
+        raise ValueError(f"pca needs complete coordinates, which metric={model.metric!r} does not give.")
+    return settings_among(vars(model))
+
+
+def settings_among(parameters: Mapping[str, Any]) -> Settings:
+    return Settings(**{field.name: parameters[field.name] for field in fields(Settings)})

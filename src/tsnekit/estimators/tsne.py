@@ -3,17 +3,21 @@
 import logging
 import sys
 import warnings
-from dataclasses import fields
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tsnekit.estimators.limits import require_room, usable_perplexity
-from tsnekit.estimators.parameters import CONSTRAINTS
+from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings
+from tsnekit.estimators.reference import Reference, own_copy
 from tsnekit.graph import Affinities, calibrate
+from tsnekit.graph.checks import checked
 from tsnekit.graph.dense import RECALL
 from tsnekit.graph.distinct import DistinctRows, distinct_rows
 from tsnekit.graph.neighbors import checked_for_metric, draw_seed, neighbors_of
@@ -95,6 +99,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The share of each row's ten nearest that the search found, measured on a sample; 1 if it was exact.
     outcome_ : str
         "finished", "converged" (a stopping rule ended it), "stopped" (the callback did) or "diverged".
+    recipe_ : Recipe or None
+        For a map from `tsnekit embed --model`, the columns that were chosen and their scaling.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = CONSTRAINTS
@@ -152,18 +158,19 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Map the rows of X. `y` is ignored."""
-        self._validate_params()
-        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-        if self.pca and self.metric in ("precomputed", "nan_euclidean"):
-            raise ValueError(f"pca needs complete coordinates, which metric={self.metric!r} does not give.")
+        settings = checked_settings(self)
+        vars(self).pop("_reference", None)  # an earlier fit's copy of its data
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
             data = checked_for_metric(X, self.metric)
             validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
             distinct = distinct_rows(data, distances=self.metric == "precomputed")
             self.perplexity_ = usable_perplexity(self.perplexity, data.shape[0], len(distinct.first))
             self.learning_rate_ = settings.classic_rate(len(distinct.first))
-            result = self._map(data, distinct, settings)
-        self.embedding_ = result.embedding[distinct.inverse]
+            result, projection = self._map(data, distinct, settings)
+            self.embedding_ = result.embedding[distinct.inverse]
+            # The copy comes last, when the graph's memory is free again.
+            self._reference = Reference.of(self, own_copy(data), projection)
+        self.recipe_: Any = None
         self.kl_divergence_, self.n_iter_, self.outcome_ = (
             result.kl_divergence,
             max(result.steps - 1, 0),
@@ -181,23 +188,69 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Map the rows of X, and return the map."""
         return self.fit(X).embedding_
 
-    def _map(self, X: Matrix, distinct: DistinctRows, settings: Settings) -> Map:
-        """The map of the distinct rows."""
+    def transform(self, X: Any) -> np.ndarray:
+        """Place new rows in the fitted map, which stays as it is.
+
+        A row's place does not depend on the rows that come with it, and a fitted row gets its fitted place.
+        With metric="precomputed", X holds the distances from each new row to the fitted rows.
+        """
+        return self._for_new_rows(Reference.place, X)
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """How far each row lies from the fitted data: near 1 for a row like them, and higher for a stranger.
+
+        It is the row's mean distance to its ten nearest fitted rows, over the mean of the same figure for them.
+        """
+        return self._for_new_rows(Reference.novelty, X)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit to one file for `tsnekit.load`. The file holds the fitted data."""
+        from tsnekit.estimators.saved import save
+
+        check_is_fitted(self, "_reference")
+        save(self, Path(path))
+
+    def _for_new_rows(self, method: Callable[[Reference, Matrix], np.ndarray], X: Any) -> np.ndarray:
+        check_is_fitted(self, "_reference")
+        with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
+            if self.recipe_ is None:
+                return method(self._reference, self._checked_new(X))
+            from tsnekit.prepare.frames import as_table
+
+            features = self.recipe_.apply(as_table(X, self.recipe_))
+            if not features.has_values.any():
+                raise ValueError("No row has a value in the columns that the map was made from.")
+            return features.for_all_rows(method(self._reference, self._checked_new(features.values)))
+
+    def _checked_new(self, X: Any) -> Matrix:
+        metric, has_names = self._reference.parameters["metric"], hasattr(X, "columns")
+        if has_names:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        data = checked(X, min_rows=1, distances=metric == "precomputed", allow_nan=metric == "nan_euclidean")
+        if metric == "precomputed" and data.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {data.shape[1]} features, but TSNE is expecting {self.n_features_in_} features as input: "
+                "the distances from each new row to all fitted rows."
+            )
+        return data if has_names else validate_data(self, data, reset=False, skip_check_array=True)
+
+    def _map(self, X: Matrix, distinct: DistinctRows, settings: Settings) -> tuple[Map, Projection | None]:
+        """The map of the distinct rows, and what `pca` did to them."""
         init, n, precomputed = self.init, len(distinct.first), self.metric == "precomputed"
         if not isinstance(init, str):
             init = distinct.take(checked_start(init, (X.shape[0], self.n_components)))
         if n == 1:
             warnings.warn("All rows are equal, so all points lie at the origin.", stacklevel=3)
             self.neighbor_recall_ = 1.0
-            return Map(np.zeros((1, self.n_components), np.float32), 0.0, 0, "finished")
+            return Map(np.zeros((1, self.n_components), np.float32), 0.0, 0, "finished"), None
 
         k = n - 1 if self.method == "exact" else neighbor_count(self.perplexity_, n)
         require_room(X, n, k, settings, precomputed)
         X = distinct.take_square(X) if precomputed else distinct.take(X)
         rng = check_random_state(self.random_state)
         seed = draw_seed(rng)
-        if self.pca and self.pca < X.shape[1]:
-            X = Projection.fit(X, self.pca, seed)(X)
+        projection = Projection.fit(X, self.pca, seed) if self.pca and self.pca < X.shape[1] else None
+        X = projection(X) if projection else X
 
         wants_pca = isinstance(init, str) and init == "pca"
         affinities, guide = parallel.run(
@@ -207,7 +260,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             init = "spectral" if guide is None else "guide"
         watch = self.callback
         callback = watch and (lambda step, Y: watch(step, Y[distinct.inverse]))
-        return optimize(affinities, settings, init=init, guide=guide, callback=callback, random_state=rng)
+        result = optimize(affinities, settings, init=init, guide=guide, callback=callback, random_state=rng)
+        return result, projection
 
     def _affinities(self, X: Matrix, k: int, seed: int) -> Affinities:
         neighbors = neighbors_of(X, k, self.metric, self.metric_params, seed)

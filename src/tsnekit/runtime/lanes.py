@@ -13,6 +13,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -20,6 +21,14 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 8
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
+    """A float32 array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    memory = np.empty(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size].reshape(shape)
 
 
 class Lanes(types.Type):
@@ -189,6 +198,7 @@ _elementwise([lesser], lambda e, a, b: e.select("<", a, b))
 _elementwise([greater], lambda e, a, b: e.select(">", a, b))
 _elementwise([abs], lambda e, a: e.call("fabs", a), unary=True)
 _elementwise([math.exp], _Emitter.exp, unary=True)
+_elementwise([math.log], _Emitter.log, unary=True)
 
 
 @intrinsic(prefer_literal=True)
@@ -297,6 +307,17 @@ def gather(_: Any, points: Any, indices: Any, at: Any, axes: Any) -> Any:
         return e.pack(result)
 
     return _emits(Lanes(dimensions, WIDTH), (points, indices, at, axes), emit)
+
+
+@intrinsic
+def add_squared_gaps(_: Any, total: Any, a: Any, b: Any) -> Any:
+    """`total + (a - b)²`, finishing each row before the next, which needs half the registers."""
+
+    def emit(e: _Emitter) -> Any:
+        rows = zip(e.vectors(0), e.vectors(1, total), e.vectors(2, total), strict=True)
+        return e.pack([e.builder.fadd(t, e.builder.fmul(gap := e.builder.fsub(x, y), gap)) for t, x, y in rows])
+
+    return _emits(total, (total, a, b), emit)
 
 
 @intrinsic

@@ -1,0 +1,155 @@
+"""New points into a map that stays as it is.
+
+Each point minimises its own KL(p‖q), where p is over its neighbours and qⱼ = wⱼ / φ, with φ = Σⱼ wⱼ over the
+whole map. Up to a constant, that is Σⱼ pⱼ (−log wⱼ) + log φ. No term involves another new point.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsnekit.graph.rows import SparseRows
+from tsnekit.layout.extent import Extent
+from tsnekit.layout.similarity import Similarity, axes_of, damping
+from tsnekit.layout.tree import build_tree, sources_around
+from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime.jit import formula, kernel
+from tsnekit.runtime.lanes import WIDTH
+
+_MOST_STEPS = 60
+_SETTLED = 3e-3  # a step this short ends the descent
+_REACH = 1.0  # how far a point moves before the tree is walked again
+_POINTS_PER_PIECE = 500
+
+
+@dataclass(frozen=True)
+class FixedMap:
+    Y: np.ndarray
+    similarity: Similarity
+    tree: tuple[np.ndarray, ...]
+
+    @classmethod
+    def of(cls, Y: np.ndarray, similarity: Similarity) -> "FixedMap":
+        Y = np.array(Y, np.float32, order="C")
+        return cls(Y, similarity, build_tree(Y, Extent.of(Y))[:3])
+
+
+def place(
+    conditional: SparseRows, fixed: FixedMap, exaggeration: float = 1.0, angle: float = 0.4
+) -> np.ndarray:
+    """A position for each row of `conditional`, which holds its probabilities of picking the map's points.
+
+    Every row needs an entry. With less `exaggeration` than 1, the cost would fall for ever away from the map.
+    """
+    (n, dimensions), similarity = fixed.Y.shape, fixed.similarity
+    placed = np.empty((len(conditional), dimensions), np.float32)
+    # The kernel is flat near zero, so a node that is small against its width is far enough at any distance.
+    softening = 0.25 * min(similarity.dof, 1)
+    numbers = np.array([similarity.scale, similarity.power, max(exaggeration, 1), angle**2, softening], "f4")
+
+    def weighted_points(count: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.empty((dimensions, count + WIDTH), np.float32), np.empty(count + WIDTH, np.float32)
+
+    def settle(rows: slice) -> None:
+        indptr = conditional.indptr[rows.start : rows.stop + 1]
+        _place(
+            indptr, conditional.indices, conditional.values, fixed.Y, axes_of(fixed.Y), *fixed.tree, numbers,
+            np.empty(128, np.int64), *weighted_points(np.diff(indptr).max()), *weighted_points(n), placed[rows],
+        )  # fmt: skip
+
+    parallel.each(settle, parallel.pieces(len(placed), _POINTS_PER_PIECE))
+    return placed
+
+
+@formula
+def similarity_of(squared, scale, power):
+    """w, from the squared distance. A scale of zero stands for the Gaussian kernel."""
+    return damping(squared, scale) ** power if scale else math.exp(0 - squared)
+
+
+@formula
+def stretch_of(squared, scale, power):
+    """−log w"""
+    return power * math.log(1 + scale * squared) if scale else squared
+
+
+@formula
+def next_rate(rate, improved):
+    """A rate of 1 steps to where the neighbours' springs would balance the push as it stands."""
+    return rate * np.float32(1.5 if improved else 0.3)
+
+
+@kernel
+def _cost_and_step(here, neighbors, p, k, sources, masses, count, numbers):
+    """The cost at a place, and its downhill gradient divided by the curvature of the pull."""
+    scale, power, exaggeration = numbers[0], numbers[1], numbers[2]
+    pull = push = lanes.zeros(here, WIDTH)
+    stretch = springs = similarities = lanes.zeros(1, WIDTH)
+    for at in range(0, k, WIDTH):
+        offset = here - lanes.load_rows(neighbors, at, neighbors.shape[1], here, WIDTH)
+        squared, weight = lanes.fold(offset * offset), exaggeration * lanes.load(p, at, WIDTH)
+        spring = weight * damping(squared, scale)
+        stretch += weight * stretch_of(squared, scale, power)
+        pull, springs = pull + spring * offset, springs + spring
+    for at in range(0, count, WIDTH):
+        offset = here - lanes.load_rows(sources, at, sources.shape[1], here, WIDTH)
+        squared = lanes.fold(offset * offset)
+        w = lanes.load(masses, at, WIDTH) * similarity_of(squared, scale, power)
+        push, similarities = push + w * damping(squared, scale) * offset, similarities + w
+    potential = lanes.sums(similarities)[0] + np.float32(1e-30)
+    step = lanes.sums((push / potential - pull) / lanes.sums(springs)[0])
+    return lanes.sums(stretch)[0] + math.log(potential), step
+
+
+@formula
+def _most_central(neighbors, p, k, axes, scale, power):
+    """The neighbour that stretches the springs least. Their mean could lie in the void between two groups."""
+    best, least = 0, np.float32(np.inf)
+    for candidate in range(k):
+        if p[candidate] * 4 * k < 1:
+            continue
+        here = lanes.sums(lanes.load_rows(neighbors, candidate, neighbors.shape[1], axes, 1))
+        stretch = lanes.zeros(1, WIDTH)
+        for at in range(0, k, WIDTH):
+            offset = here - lanes.load_rows(neighbors, at, neighbors.shape[1], axes, WIDTH)
+            stretch += lanes.load(p, at, WIDTH) * stretch_of(lanes.fold(offset * offset), scale, power)
+        if lanes.sums(stretch)[0] < least:
+            best, least = candidate, lanes.sums(stretch)[0]
+    return lanes.sums(lanes.load_rows(neighbors, best, neighbors.shape[1], axes, 1))
+
+
+@formula
+def _squared_gap(a, b):
+    gap = lanes.zeros(a, 1) + a - b
+    return lanes.sums(lanes.fold(gap * gap))[0]
+
+
+@kernel
+def _place(
+    indptr, indices, values, Y, axes, links, shapes, points, numbers, stack, neighbors, p, sources, masses, placed
+):  # fmt: skip
+    for i in range(len(placed)):
+        first, k = indptr[i], indptr[i + 1] - indptr[i]
+        for j in range(k + WIDTH):  # the last neighbour, without weight, fills the last vector
+            p[j] = values[first + j] if j < k else 0
+            for axis in range(len(axes)):
+                neighbors[axis, j] = Y[indices[first + min(j, k - 1)], axis]
+
+        here = listed_at = step = _most_central(neighbors, p, k, axes, numbers[0], numbers[1])
+        rate, cost, count = np.float32(1), np.float32(0), 0
+        for _ in range(_MOST_STEPS):
+            if not count or _squared_gap(here, listed_at) > _REACH**2:
+                count = sources_around(
+                    here, links, shapes, points, numbers[3], numbers[4], stack, sources, masses
+                )
+                cost, step = _cost_and_step(here, neighbors, p, k, sources, masses, count, numbers)
+                listed_at = here
+            there = lanes.sums(here + (lanes.zeros(axes, 1) + step) * rate)
+            if not _squared_gap(here, there) > _SETTLED**2:
+                break
+            new_cost, new_step = _cost_and_step(there, neighbors, p, k, sources, masses, count, numbers)
+            rate = next_rate(rate, new_cost < cost)
+            if new_cost < cost:
+                here, cost, step = there, new_cost, new_step
+        lanes.set_point(placed, i, here)
