@@ -31,7 +31,7 @@ def command(*arguments):
 def main(rows, repeats):
     X, labels = make_blobs(rows, 50, centers=10, cluster_std=4, random_state=0)
     columns = {f"PC{i + 1}": values for i, values in enumerate(X.T.astype("float32"))}
-    TSNE().fit(X[:20_000])  # Compiles the kernels, or loads them.
+    TSNE().fit(X)  # Compiles the kernels, or loads them.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "cells.csv"
         pyarrow.csv.write_csv(
@@ -42,6 +42,7 @@ def main(rows, repeats):
             "tsnekit embed": lambda: command("embed", str(path)),
             "tsnekit --help": lambda: command("--help"),
         }
+        jobs["tsnekit embed"]()  # Warms the caches.
         medians = {
             name: statistics.median(seconds(job) for _ in range(repeats)) for name, job in jobs.items()
         }

@@ -53,4 +53,4 @@ def embed(
         for line in write_outputs(result, outputs, contents, source):
             say(line)
         if outputs.page and not page_columns:
-            say("Before you send it on: --page-columns narrows what it holds.")
+            say("Before you send it on, --page-columns can narrow what it holds.")

@@ -125,6 +125,7 @@ fitting = _together(
     ),
     option("--dof", type=float, metavar="NUMBER", help="Degrees of freedom; under 1 splits groups finer."),
     option("--global-weight", type=float, metavar="0..1", help="Hold the map to the large-scale layout."),
+    option("--density-weight", type=float, metavar="0..1", help="Let group sizes follow their spread."),
     option("--kernel", type=click.Choice(["student", "gaussian", "sne"]), help="Similarity in the map."),
     option(
         "--method", type=click.Choice(["auto", "exact", "barnes_hut", "fft"]), help="How forces are summed."

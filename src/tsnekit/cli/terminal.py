@@ -1,5 +1,7 @@
 """How commands speak: notes and warnings on standard error, and each error in one line."""
 
+import atexit
+import gc
 import logging
 import warnings
 from collections.abc import Iterator
@@ -24,7 +26,7 @@ class PlainErrors(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _plain_errors(), warnings.catch_warnings():
+        with _plain_errors(), _rare_collections(), warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             return super().invoke(ctx)
@@ -38,6 +40,18 @@ def notices(quiet: bool) -> Iterator[None]:
         yield
     finally:
         logging.disable(logging.NOTSET)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Sweeping the libraries' many lasting objects, during import and at exit, would take a second."""
+    atexit.register(gc.freeze)
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tsnekit.io.numbers import parse_columns
 from tsnekit.io.table import ROW_NAME, Column, ReadOptions, Table, listed, unique_names
@@ -83,11 +82,7 @@ def _to_arrow(values: Any) -> pa.Array:
 def _read_columns(
     cells: Mapping[str, pa.Array], decimal: str | None, plain_points: bool
 ) -> dict[str, Column]:
-    texts = {
-        name: pc.utf8_trim_whitespace(values)
-        for name, values in cells.items()
-        if pa.types.is_large_string(values.type)
-    }
+    texts = {name: values for name, values in cells.items() if pa.types.is_large_string(values.type)}
     parsed = parse_columns(texts, decimal, plain_points)
     return {name: parsed.get(name) or _typed_column(values) for name, values in cells.items()}
 

@@ -47,7 +47,7 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
     if layout.first_row < len(head):
         first_line = head[layout.first_row][0]
         width = max(usual_width(rows[layout.first_row :]), len(layout.names or ()))
-        body = text[sum(map(len, islice(_lines(text), first_line - 1))) :].rstrip("\n")
+        body = text[sum(map(len, islice(_lines(text), first_line - 1))) :]
         if not (cells := _parse_regular(body, sep, width)):
             cells, footnotes = _parse_irregular(body, sep, width, first_line)
             if footnotes:
@@ -121,9 +121,11 @@ def _find_separator(text: str) -> str:
 
 def _without_comma_padding(text: str, sep: str) -> str:
     """Undoes a round trip through a spreadsheet that split the lines at commas and padded them with more."""
+    if sep == ",":
+        return text
     lines = [line.rstrip("\n") for line in islice(_lines(text), HEAD_ROWS)]
     padded = len({line.count(",") for line in lines}) == 1 and any(line.endswith(",") for line in lines)
-    return "\n".join(line.rstrip(",") for line in text.split("\n")) if padded and sep != "," else text
+    return "\n".join(line.rstrip(",") for line in text.split("\n")) if padded else text
 
 
 def _refuse_wrapped(line: int, cells: list[str]) -> None:
@@ -143,7 +145,7 @@ def _parse_regular(body: str, sep: str, width: int) -> list[pa.Array]:
     names = [str(i) for i in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer((body + "\n").encode()),
+            pa.py_buffer(body.encode()),
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(1 << 23, width << 16), 1 << 30)),
             pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
@@ -151,7 +153,8 @@ def _parse_regular(body: str, sep: str, width: int) -> list[pa.Array]:
     except pa.ArrowInvalid:
         return []
     # Arrow lets a stray quotation mark swallow the lines after it.
-    return [] if quoted and table.num_rows <= body.count("\n") else table.columns
+    n_lines = body.count("\n") + (not body.endswith("\n")) if quoted else table.num_rows
+    return table.columns if table.num_rows == n_lines else []
 
 
 def _parse_irregular(body: str, sep: str, width: int, first_line: int) -> tuple[list[pa.Array], int]:

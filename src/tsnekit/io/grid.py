@@ -74,7 +74,10 @@ def grid_table(layout: Layout, cells: list[pa.Array], options: ReadOptions, plai
     """The Table of the data rows, given as one array of text for each column."""
     if not cells or not len(cells[0]):
         raise ValueError("The file has a header but no rows of data.")
-    filled = [np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), "")) for column in cells]
+    filled = [
+        np.asarray(pc.binary_length(column)).astype(bool) & ~np.asarray(pc.utf8_is_space(column))
+        for column in cells
+    ]
     names = _column_names(layout.names, cells, [bool(mask.any()) for mask in filled])
     named = [(name, column) for name, column in zip(names, cells, strict=True) if name]
     table = build_table(named, len(cells[0]), options, plain_points)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -41,23 +42,34 @@ def parse_columns(
     A column shows its own decimal mark unless all its cells are like 1.234, and then it follows the other
     columns, or else is in doubt. `plain_points` says that in this kind of file a point is usually a decimal.
     """
+    texts = {name: _trimmed(text) for name, text in texts.items()}
     whole = {name: _cast(text, pa.int64()) for name, text in texts.items()}
     marks = {name: decimal or _decimal_mark(text) for name, text in texts.items() if whole[name] is None}
     shown = "".join({mark for mark in marks.values() if mark})
     # The marks that stay in doubt, by those that the other columns show.
     doubtful = {"": "," if plain_points else ".,", ".": "", ",": "." if plain_points else ""}.get(shown, ".,")
-    columns = {}
-    for name, text in texts.items():
+
+    def column(name: str) -> Column:
+        text = texts[name]
         if (numbers := whole[name]) is not None:
-            columns[name] = Column(text, numbers)
-        elif mark := marks[name]:
-            columns[name] = Column(text, *_parse(text, mark))
-        else:
-            mark = shown[:1] or "."
-            # Beside 955, a 1.360 looks like thousands whatever the other columns say.
-            suspect = doubtful + mark * _matches(text, r"^\d{3}$").any().item()
-            columns[name] = Column(text, *_parse(text, mark), doubt=_doubt(name, text, suspect))
-    return columns
+            return Column(text, numbers)
+        if mark := marks[name]:
+            return Column(text, *_parse(text, mark))
+        mark = shown[:1] or "."
+        # Beside 955, a 1.360 looks like thousands whatever the other columns say.
+        suspect = doubtful + mark * _matches(text, r"^\d{3}$").any().item()
+        return Column(text, *_parse(text, mark), doubt=_doubt(name, text, suspect))
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(texts, pool.map(column, texts), strict=True))
+
+
+def _trimmed(text: pa.Array) -> pa.Array:
+    """Trimming copies every cell, so first look whether any byte could belong to a space."""
+    chunks = getattr(text, "chunks", [text])
+    # As signed bytes, all of non-ASCII lies below the space too.
+    lowest = (np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127) for chunk in chunks)
+    return pc.utf8_trim_whitespace(text) if any(byte <= ord(" ") for byte in lowest) else text
 
 
 def _doubt(name: str, text: pa.Array, marks: str) -> str:

@@ -35,11 +35,12 @@ class PageContents:
     features: list[str]
 
     def describe(self) -> str:
-        parts = [f"the carried columns ({listed(self.carried, 20)})"] * bool(self.carried)
-        parts += [f"{counted(len(self.features), 'feature')}, coarsely ({listed(self.features)})"] * bool(
-            self.features
-        )
-        return f"The page holds {' and '.join(parts)}." if parts else "The page holds only the map."
+        parts = ["the map"]
+        if self.carried:
+            parts.append(f"the carried columns ({listed(self.carried, 20)})")
+        if self.features:
+            parts.append(f"{counted(len(self.features), 'feature')}, coarsely ({listed(self.features)})")
+        return f"The page holds {'; '.join(parts)}."
 
 
 def page_contents(prepared: Prepared, only: Sequence[str] | None = None) -> PageContents:
