@@ -2,6 +2,7 @@
 
 import click
 
+from tsnekit.cli.compare import compare
 from tsnekit.cli.demo import demo
 from tsnekit.cli.embed import embed
 from tsnekit.cli.terminal import PlainErrors
@@ -16,4 +17,5 @@ def main() -> None:
 
 
 main.add_command(embed)
+main.add_command(compare)
 main.add_command(demo)

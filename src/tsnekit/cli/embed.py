@@ -13,10 +13,21 @@ from tsnekit.cli import options, terminal
 @options.reading
 @options.choosing
 @click.option("--clusters", type=click.IntRange(1), metavar="K", help="Colour by k-means of the features.")
+@click.option(
+    "--audit",
+    type=click.Choice(["quick", "full", "off"]),
+    default="quick",
+    help="Check what the map distorts. full adds eight refits.  [default: quick]",
+)
 @options.fitting
 @options.quiet
 def embed(
-    source: Path | IO[bytes], page_columns: tuple[str, ...], clusters: int | None, quiet: bool, **flags: Any
+    source: Path | IO[bytes],
+    page_columns: tuple[str, ...],
+    clusters: int | None,
+    audit: str,
+    quiet: bool,
+    **flags: Any,
 ) -> None:
     """Map a file with t-SNE.
 
@@ -36,6 +47,10 @@ def embed(
     parameters = {name: value for name, value in flags.items() if value is not None}
     if outputs == Outputs():
         outputs = default_outputs(source)
+    if audit == "full":
+        outputs = outputs.with_refits(source)
+    elif quiet and not outputs.page:
+        audit = "off"  # nobody would see it
     outputs.check([source, reading.metadata])
 
     table = read_table(source, reading)
@@ -46,10 +61,15 @@ def embed(
     contents = page_contents(prepared, page_columns or None)
 
     from tsnekit.workflows.embed import embed
+    from tsnekit.workflows.findings import finding_lines
 
     with terminal.notices(quiet):
-        result = embed(prepared, title=title, clusters=clusters, verbose=int(not quiet), **parameters)
+        result = embed(
+            prepared, title=title, clusters=clusters, audit=audit, verbose=int(not quiet), **parameters
+        )
         say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
+        if result.report:
+            say(*finding_lines(result.report))
         for line in write_outputs(result, outputs, contents, source):
             say(line)
         if outputs.page and not page_columns:

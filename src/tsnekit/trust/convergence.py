@@ -19,19 +19,19 @@ def diverged(evidence: Evidence) -> Finding:
     model, data = evidence.model, evidence.mapping.data
     kl = float(model.kl_divergence_)
     if getattr(model, "outcome_", None) == "diverged" or not math.isfinite(kl):
-        return Finding("diverged", f"The map overflowed after step {model.n_iter_ + 1}.", math.inf, True)
+        return Finding.of("diverged", f"The map overflowed after step {model.n_iter_ + 1}.", math.inf, True)
     # A map with all points in one place has a uniform Q, and P's entropy is at least log(n × perplexity).
     choices = min(evidence.perplexity, np.diff(data.X.indptr).min()) if data.is_graph else evidence.perplexity
     no_map = max(0, math.log(max(len(data) - 1, 1) / max(choices, 1)))
     measurement = f"KL is {kl:.3g}; with all points in one place it would be at most {no_map:.3g}."
-    return Finding("diverged", measurement, kl, kl > no_map + _MARGIN)
+    return Finding.of("diverged", measurement, kl, kl > no_map + _MARGIN)
 
 
 def not_converged(evidence: Evidence) -> Finding:
     """Takes a few more steps with the default optimiser, and sees how far KL falls."""
     model, mapping = evidence.model, evidence.mapping
     if diverged(evidence).fired:
-        return Finding("not-converged", "The run ended on a map that is worse than none.", 1.0, True)
+        return Finding.of("not-converged", "The run ended on a map that is worse than none.", 1.0, True)
     if len(mapping) * mapping.data.query_cost > _CHEAP_SEARCH and _ran_default_schedule(evidence):
         raise NotApplicable(
             "The default optimiser ran its whole schedule; more steps would cost a new search."
@@ -47,7 +47,9 @@ def not_converged(evidence: Evidence) -> Finding:
     before, after = float(model.kl_divergence_), polished.kl_divergence_
     share = (before - after) / max(before, 1e-9)
     measurement = f"{_MORE_STEPS} more steps take KL from {before:.3f} to {after:.3f}."
-    return Finding("not-converged", measurement, share, before - after > _LEAST_FALL and share > _LEAST_SHARE)
+    return Finding.of(
+        "not-converged", measurement, share, before - after > _LEAST_FALL and share > _LEAST_SHARE
+    )
 
 
 def _ran_default_schedule(evidence: Evidence) -> bool:

@@ -45,14 +45,15 @@ class Finding:
     measurement: str
     value: float  # the figure that the measurement leads with
     fired: bool
+    advice: str
+
+    @classmethod
+    def of(cls, code: str, measurement: str, value: float, fired: bool) -> "Finding":
+        return cls(code, measurement, float(value), bool(fired), WORDING[code][1])
 
     @property
     def message(self) -> str:
         return WORDING[self.code][0]
-
-    @property
-    def advice(self) -> str:
-        return WORDING[self.code][1]
 
 
 class NotApplicable(Exception):

@@ -30,14 +30,14 @@ def false_clusters(evidence: Evidence) -> Finding:
     graph = sparse.csr_array((np.ones(n * links, bool), held, np.arange(n + 1) * links), (n, n))
     count, island = connected_components(graph, directed=False)
     if count == 1:
-        return Finding("false-clusters", "The map is one piece.", 0.0, False)
+        return Finding.of("false-clusters", "The map is one piece.", 0.0, False)
     true = mapping.data.nearest(rows, min(_TRUE_NEIGHBORS, n // 4))
     # Only as many neighbours count as the island has room for, or every small real group would seem false.
     counted = (true >= 0) & (np.arange(true.shape[1]) < np.bincount(island)[island[rows], None] - 1)
     outside = counted & (island[true] != island[rows, None])
     leak = float(np.mean(outside.sum(axis=1) / np.maximum(counted.sum(axis=1), 1)))
     measurement = f"{leak:.0%} of true neighbours lie on another of the map's {count:,} islands."
-    return Finding("false-clusters", measurement, leak, leak > _FALSE_LEAK)
+    return Finding.of("false-clusters", measurement, leak, leak > _FALSE_LEAK)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def sizes_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
         f"{groups[b].name} in the data, and {seen[a] / seen[b]:,.1f} times in the map."
     )
     factor = float(true[a] / true[b] * seen[b] / seen[a])
-    return Finding("sizes-distorted", measurement, factor, factor > _DISTORTION)
+    return Finding.of("sizes-distorted", measurement, factor, factor > _DISTORTION)
 
 
 def distances_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
@@ -90,7 +90,7 @@ def distances_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
         f"in the data, and {seen[a] / seen[b]:,.1f} times in the map."
     )
     factor = float(true[a] / true[b] * seen[b] / seen[a])
-    return Finding("distances-distorted", measurement, factor, factor > _DISTORTION)
+    return Finding.of("distances-distorted", measurement, factor, factor > _DISTORTION)
 
 
 def _typical(lengths: np.ndarray, a: Group, b: Group) -> float:

@@ -46,4 +46,4 @@ def unstable(evidence: Evidence, starts: dict[str, np.ndarray]) -> Finding:
         f"Maps from {len(maps)} random starts lie up to {max(distances):.2f} apart (median "
         f"{np.median(distances):.2f}) by Procrustes distance, where 0 is the same map and 1 an unrelated one."
     )
-    return Finding("unstable", measurement, float(max(distances)), max(distances) > _DIFFERENT)
+    return Finding.of("unstable", measurement, float(max(distances)), max(distances) > _DIFFERENT)

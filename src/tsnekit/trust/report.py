@@ -29,6 +29,11 @@ class Report:
         return [finding.code for finding in self.findings]
 
     @property
+    def headline(self) -> str:
+        found, run = len(self.findings), len(self.findings) + len(self.passed)
+        return f"Audit: {found or 'no'} finding{'s' * (found != 1)} from {run} check{'s' * (run != 1)}."
+
+    @property
     def neighbors(self) -> np.ndarray:
         """For each row, the row numbers of its ten nearest distinct rows in the data; −1 for none.
 
@@ -53,8 +58,7 @@ class Report:
             return true, shared_share(true, self._mapping.map.nearest(rows, k))
 
     def __repr__(self) -> str:
-        count = len(self.findings)
-        lines = [f"Audit: {count or 'no'} finding{'' if count == 1 else 's'}."]
+        lines = [self.headline]
         for finding in self.findings:
             lines += ["", _wrapped(f"{finding.code}: {finding.message}", "")]
             lines += [_wrapped(f"Measured: {finding.measurement}"), _wrapped(f"Try: {finding.advice}")]

@@ -25,7 +25,7 @@ def outliers_hidden(evidence: Evidence) -> Finding:
     true, seen = (_remoteness(points, rows, landmarks) for points in (evidence.data, evidence.mapping.map))
     hidden = (true > _FAR) & (true > _SHRUNK * seen)
     if not hidden.any():
-        return Finding("outliers-hidden", "The map draws no far row close to the rest.", 0.0, False)
+        return Finding.of("outliers-hidden", "The map draws no far row close to the rest.", 0.0, False)
     worst = np.where(hidden, true, 0).argmax()
     measurement = (
         f"{hidden.sum():,} of {len(rows):,} rows are over {_FAR:g} times as remote as the bulk, and far less "
@@ -33,8 +33,8 @@ def outliers_hidden(evidence: Evidence) -> Finding:
         f"remote in the data, and {seen[worst]:,.1f} times in the map."
     )
     share = float(hidden.mean())
-    fired = (share >= _FAR_SHARE and hidden.sum() > 1) or bool(true[worst] > _WILD)
-    return Finding("outliers-hidden", measurement, share, bool(fired))
+    fired = (share >= _FAR_SHARE and hidden.sum() > 1) or true[worst] > _WILD
+    return Finding.of("outliers-hidden", measurement, share, fired)
 
 
 def _remoteness(points: Points, rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
@@ -57,14 +57,14 @@ def linear_suffices(evidence: Evidence) -> Finding:
     kept = min(1.0, float(variances.sum() / (np.trace(products) or np.inf)))
     measurement = f"A linear projection keeps {kept:.0%} of the variance"
     if kept < _FLAT_VARIANCE:
-        return Finding("linear-suffices", f"{measurement}.", kept, False)
+        return Finding.of("linear-suffices", f"{measurement}.", kept, False)
     # Variance alone would call any far-apart groups flat, whatever the projection does within them.
     projection = axes * np.sqrt(variances)
     linear, mapped = (
         _trust(evidence, seen) for seen in (cdist(projection, projection), evidence.seen_lengths)
     )
     measurement += f", with a trustworthiness of {linear:.3f} against the map's {mapped:.3f}."
-    return Finding("linear-suffices", measurement, kept, linear >= max(_FLAT_TRUST, mapped - _TRUST_SLACK))
+    return Finding.of("linear-suffices", measurement, kept, linear >= max(_FLAT_TRUST, mapped - _TRUST_SLACK))
 
 
 def _trust(evidence: Evidence, seen: np.ndarray) -> float:

@@ -9,13 +9,19 @@ from tsnekit.estimators.tsne import TSNE
 from tsnekit.prepare.missing import row_blocks
 from tsnekit.prepare.plan import Prepared
 from tsnekit.quality import neighbor_recall, trustworthiness
+from tsnekit.workflows.findings import audit_of
 from tsnekit.workflows.result import Result
 
 MOST_ROWS_FOR_CENTRES = 100_000
 
 
-def embed(prepared: Prepared, *, title: str, clusters: int | None = None, **parameters: Any) -> Result:
-    """Fit a map. `parameters` go to TSNE; the seed is 0 unless they give one."""
+def embed(
+    prepared: Prepared, *, title: str, clusters: int | None = None, audit: str = "quick", **parameters: Any
+) -> Result:
+    """Fit a map. `parameters` go to TSNE; the seed is 0 unless they give one.
+
+    `audit` is "quick", "full" (with refits) or "off".
+    """
     parameters = {"metric": prepared.metric, "random_state": 0, **parameters}
     X, metric = prepared.features.values, parameters["metric"]
     labels = None if clusters is None else k_means(X, clusters, metric, parameters["random_state"])
@@ -30,7 +36,10 @@ def embed(prepared: Prepared, *, title: str, clusters: int | None = None, **para
     for name, value in parameters.items():
         if name not in ("perplexity", "verbose", "n_jobs", "n_components"):
             settings["Seed" if name == "random_state" else name.replace("_", " ").capitalize()] = str(value)
-    return Result(title, prepared, model, model.embedding_, labels, settings, _scores(X, model, metric))
+    report = None if audit == "off" else audit_of(prepared, model, audit == "full")
+    return Result(
+        title, prepared, model, model.embedding_, labels, settings, _scores(X, model, metric), report
+    )
 
 
 def k_means(X: Any, n_clusters: int, metric: str, seed: int | None) -> np.ndarray:

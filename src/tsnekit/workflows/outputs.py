@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from tsnekit.io.atomic import atomic_write, check_writable
 from tsnekit.io.table import Source
 from tsnekit.io.write import write_delimited
 from tsnekit.runtime.extras import import_extra
-from tsnekit.workflows.pictures import PageContents, result_figure, result_page
+from tsnekit.workflows.pictures import PageContents, refits_figure, result_figure, result_page
 from tsnekit.workflows.result import Result
 
 STANDARD_OUTPUT = Path("-")
@@ -27,12 +27,20 @@ class Outputs:
     table: Path | None = None
     page: Path | None = None
     figure: Path | None = None
+    refits: Path | None = None  # the maps of a full audit
+
+    def with_refits(self, source: Source) -> "Outputs":
+        """map.refits.png beside map.html, or beside whichever other output there is."""
+        named = [path for path in (self.page, self.figure, self.table) if path and path != STANDARD_OUTPUT]
+        return replace(
+            self, refits=(named[0] if named else beside(source, ".tsne.csv")).with_suffix(".refits.png")
+        )
 
     def check(self, inputs: Iterable[Source | None]) -> None:
         """Refuses a path that cannot be written, or that is an input under any name."""
         read = [status for source in inputs if (status := _status(source))]
         wanted = ((self.table, TABLE_SUFFIXES), (self.page, PAGE_SUFFIXES), (self.figure, FIGURE_SUFFIXES))
-        for path, suffixes in wanted:
+        for path, suffixes in (*wanted, (self.refits, FIGURE_SUFFIXES)):
             if path is None or (path == STANDARD_OUTPUT and suffixes == TABLE_SUFFIXES):
                 continue
             if (status := _status(path)) and any(os.path.samestat(status, other) for other in read):
@@ -45,12 +53,16 @@ class Outputs:
 
 
 def default_outputs(source: Source) -> Outputs:
-    """cells.tsne.csv and cells.tsne.html beside cells.csv.gz; here, if that folder is read-only."""
+    return Outputs(beside(source, ".tsne.csv"), beside(source, ".tsne.html"))
+
+
+def beside(source: Source, ending: str) -> Path:
+    """Such as cells.tsne.csv beside cells.csv.gz; here, if that folder is read-only."""
     path = source if isinstance(source, Path) and source.is_file() else Path("stdin")
     stem = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
     # The mode is looked at too, because root may write anywhere.
     folder = path.parent if os.access(path.parent, os.W_OK) and path.parent.stat().st_mode & 0o222 else Path()
-    return Outputs(folder / f"{stem}.tsne.csv", folder / f"{stem}.tsne.html")
+    return folder / f"{stem}{ending}"
 
 
 def write_outputs(
@@ -65,6 +77,10 @@ def write_outputs(
         with atomic_write(outputs.figure) as draft:
             result_figure(result).savefig(draft)
         yield f"Wrote {outputs.figure}"
+    if outputs.refits and result.report and result.report.maps:
+        with atomic_write(outputs.refits) as draft:
+            refits_figure(result).savefig(draft)
+        yield f"Wrote {outputs.refits}: the audit's refits, side by side."
     if outputs.page:
         with atomic_write(outputs.page) as draft:
             draft.write_text(result_page(result, contents).html, "utf-8")

@@ -67,18 +67,27 @@ def result_page(result: Result, contents: PageContents | None = None) -> Page:
         features=_feature_values(result.prepared, contents.features),
         title=result.title,
         summary={"Scores": result.scores, "Settings": result.settings},
+        **result.audited(),
     )
 
 
 def result_figure(result: Result) -> "Figure":
     from tsnekit.view.figure import plot
 
+    return plot(result.coordinates(), result_color(result), title=result.title)
+
+
+def refits_figure(result: Result) -> "Figure":
+    from tsnekit.view.panels import plot_grid
+
+    return plot_grid(result.refits(), result_color(result), title=result.title)
+
+
+def result_color(result: Result) -> pd.Series | None:
     name = color_name(result, list(result.prepared.carried))
     if name in result.prepared.recipe.columns:
-        color = _feature_values(result.prepared, [name])[name]
-    else:
-        color = None if name is None else _shown_columns(result, [name])[name]
-    return plot(result.coordinates(), color, title=result.title)
+        return _feature_values(result.prepared, [name])[name]
+    return None if name is None else _shown_columns(result, [name])[name]
 
 
 def color_name(result: Result, among: Sequence[str]) -> str | None:

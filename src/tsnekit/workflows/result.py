@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,9 @@ import pyarrow as pa
 from tsnekit.io.table import unique_names
 from tsnekit.prepare.plan import Prepared
 from tsnekit.prepare.selection import matrix_names
+
+if TYPE_CHECKING:
+    from tsnekit.trust.report import Report
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,25 @@ class Result:
     clusters: np.ndarray | None
     settings: Mapping[str, str]
     scores: Mapping[str, str]
+    report: "Report | None" = None
 
     def coordinates(self) -> np.ndarray:
         """A position for each row of the file; NaN for a row without values."""
         return self._for_all_rows(self.embedding)
+
+    def refits(self) -> dict[str, np.ndarray]:
+        """The maps of a full audit, with rows as in `coordinates`."""
+        return {name: self._for_all_rows(Y) for name, Y in self.report.maps.items()} if self.report else {}
+
+    def audited(self) -> dict[str, Any]:
+        """What the page shows of the audit, with rows as in `coordinates`."""
+        if self.report is None:
+            return {}
+        has_values, true = self.prepared.features.has_values, self.report.neighbors
+        neighbors = np.full((len(has_values), true.shape[1]), -1, np.int32)
+        neighbors[has_values] = np.r_[np.flatnonzero(has_values), -1][true]
+        reliability = self._for_all_rows(self.report.reliability)
+        return {"findings": self.report.findings, "reliability": reliability, "neighbors": neighbors}
 
     def carried(self) -> dict[str, pa.Array]:
         """The carried columns, as the file has them."""
