@@ -53,7 +53,7 @@ def test_a_good_map_has_no_findings(X, settings):
 
 
 def test_digits_are_settled_real_and_not_flat():
-    passed = {finding.code for finding in audited(DIGITS).passed}
+    passed = {finding.code for finding in audited(DIGITS[:1000]).passed}
     assert passed >= {"diverged", "not-converged", "false-clusters", "linear-suffices", "outliers-hidden"}
 
 

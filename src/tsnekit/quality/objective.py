@@ -1,6 +1,6 @@
 """KL(P‖Q) of any map."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def kl_divergence(
     X: Any,
     Y: Any,
     *,
-    perplexity: Perplexity | str = "auto",
+    perplexity: Perplexity | Literal["auto"] = "auto",
     metric: Any = "euclidean",
     metric_params: dict[str, Any] | None = None,
     dof: float | str = "auto",
@@ -47,7 +47,9 @@ def kl_divergence(
         n, data = len(mapping), mapping.data
         if n == 1:
             return Score(0)
-        scales = as_perplexities(default_perplexity(n) if str(perplexity) == "auto" else perplexity)
+        if isinstance(perplexity, str) and perplexity != "auto":
+            raise ValueError(f"perplexity must be a positive number or 'auto', not {perplexity!r}.")
+        scales = as_perplexities(default_perplexity(n) if isinstance(perplexity, str) else perplexity)
         if scales.max() >= n:
             raise ValueError(f"perplexity ({scales.max():g}) must be less than the {n} distinct rows.")
         if dof != "auto" and not float(dof) > 0:

@@ -9,9 +9,9 @@ from tsnekit.trust.evidence import Evidence
 from tsnekit.trust.findings import Finding, NotApplicable
 
 _MARGIN = 0.25  # of KL, over that of a map with all points in one place
-_MORE_STEPS = 40
+_MORE_STEPS = 30
 _LEAST_FALL, _LEAST_SHARE = 0.02, 0.05  # of KL; settled maps fall by under 0.01 or 2 %
-_CHEAP_SEARCH = 1e9  # multiplications
+_CHEAP_SEARCH = 7e7  # multiplications; beyond this the audit would cost over half a default fit
 _LONGEST_SPACING = 3.0  # between nearest points in a settled map, in the kernel's units
 
 
@@ -32,10 +32,11 @@ def not_converged(evidence: Evidence) -> Finding:
     model, mapping = evidence.model, evidence.mapping
     if diverged(evidence).fired:
         return Finding.of("not-converged", "The run ended on a map that is worse than none.", 1.0, True)
-    if len(mapping) * mapping.data.query_cost > _CHEAP_SEARCH and _ran_default_schedule(evidence):
-        raise NotApplicable(
-            "The default optimiser ran its whole schedule; more steps would cost a new search."
-        )
+    if _ran_default_schedule(evidence):
+        if model.global_weight or model.density_weight:
+            raise NotApplicable("The default optimiser ran its whole schedule, and KL was not its only aim.")
+        if len(mapping) * mapping.data.query_cost > _CHEAP_SEARCH:
+            raise NotApplicable("The default optimiser ran its whole schedule; more steps need a new search.")
     polished = evidence.refit(
         init=_within_reach(evidence)[mapping.distinct.inverse],
         max_iter=_MORE_STEPS,

@@ -67,12 +67,11 @@ def sizes_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
         np.array([_typical(lengths, group, group) for group in groups])
         for lengths in (evidence.true_lengths, evidence.seen_lengths)
     )
-    a, b = (true / seen).argmax(), (true / seen).argmin()
+    a, b, factor = _most_distorted(true, seen)
     measurement = (
         f"The group around {groups[a].name} is {true[a] / true[b]:,.1f} times as wide as that around "
         f"{groups[b].name} in the data, and {seen[a] / seen[b]:,.1f} times in the map."
     )
-    factor = float(true[a] / true[b] * seen[b] / seen[a])
     return Finding.of("sizes-distorted", measurement, factor, factor > _DISTORTION)
 
 
@@ -83,14 +82,20 @@ def distances_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
     true, seen = (
         _between_centers(lengths, groups) for lengths in (evidence.true_lengths, evidence.seen_lengths)
     )
-    a, b = (true / seen).argmax(), (true / seen).argmin()
+    a, b, factor = _most_distorted(true, seen)
     first, second = (" and ".join(group.name for group in pairs[pair]) for pair in (a, b))
     measurement = (
         f"The groups around {first} lie {true[a] / true[b]:,.1f} times as far apart as those around {second} "
         f"in the data, and {seen[a] / seen[b]:,.1f} times in the map."
     )
-    factor = float(true[a] / true[b] * seen[b] / seen[a])
     return Finding.of("distances-distorted", measurement, factor, factor > _DISTORTION)
+
+
+def _most_distorted(true: np.ndarray, seen: np.ndarray) -> tuple[int, int, float]:
+    """The two lengths whose ratio the map changes most, the longer first, and by what factor."""
+    shrinkage = true / seen
+    pair = sorted((shrinkage.argmax(), shrinkage.argmin()), key=lambda place: -true[place] * seen[place])
+    return int(pair[0]), int(pair[1]), shrinkage.max() / shrinkage.min()
 
 
 def _typical(lengths: np.ndarray, a: Group, b: Group) -> float:
