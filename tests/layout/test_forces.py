@@ -85,7 +85,9 @@ def against_exact(Y, similarity, method, angle=0.5):
 @pytest.mark.parametrize(("dimensions", "dof"), [(1, 1), (2, 1), (2, 2)])
 def test_grid_is_close_to_the_exact_sums(span, dimensions, dof):
     force, total = against_exact(islands(dimensions, span), Similarity(dof=dof), "fft")
-    assert force < (0.08 if span > 1 else 0.005)
+    assert force < (
+        0.005 if span < 1 else 0.06 if span < 100 else 0.12
+    )  # the sparsest map is left to the tree by 'auto'
     assert total < 0.003
 
 

@@ -6,15 +6,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import PAIRWISE_DISTANCE_FUNCTIONS
-from sklearn.neighbors import VALID_METRICS
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from tsnekit.layout import Settings
 from tsnekit.layout.repulsion import METHODS
 from tsnekit.layout.similarity import KERNELS
 
-_METRICS = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"], *PAIRWISE_DISTANCE_FUNCTIONS} - {"pyfunc"}
 _POSITIVE = Interval(Real, 0, None, closed="neither")
 _SHARE = Interval(Real, 0, 1, closed="both")
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -27,7 +24,7 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "max_iter": [_COUNT],
     "n_iter_without_progress": [Interval(Integral, -1, None, closed="left")],
     "min_grad_norm": [Interval(Real, 0, None, closed="left")],
-    "metric": [StrOptions(_METRICS), callable],
+    "metric": [str, callable],
     "metric_params": [dict, None],
     "init": [StrOptions({"pca", "spectral", "random"}), "array-like"],
     "verbose": ["verbose"],

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from tsnekit.graph.cells import center_scores, split_into_cells
 from tsnekit.graph.principal import Projection
@@ -25,6 +27,7 @@ _SAMPLE = 400
 _CELL = 160
 _SHORTLIST = 4  # a point picks its cells among this many times as many, the nearest to its own cell
 _EXACT_ROWS, _EXACT_WORK = 4000, 3e9  # exact below either: rows, or rows² × columns
+_RESOLUTION = 1e-5  # neighbours nearer than this share of a point's length are blurred by float32
 _WIDE = 200
 _GUIDE_WIDTHS = (64, 96, 128, 192, 256, 384)
 _PIECE_WORK = 2e9  # coordinate differences between two chances for Ctrl-C
@@ -43,6 +46,7 @@ class DenseSearch:
     def __init__(self, X: np.ndarray, metric: str) -> None:
         self.space = Space.fit(X, metric)
         self.points = self.space.points(X)
+        self._X = X
 
     @property
     def unit(self) -> float:
@@ -54,6 +58,37 @@ class DenseSearch:
         return SparseRows.from_table(found, self.space.distances(raw))
 
     def neighbors(self, k: int, seed: int, exact: bool = False) -> Neighbors:
+        neighbors = self._neighbors_in_float32(k, seed, exact)
+        self._resolve_tight_groups(neighbors, k, seed, exact)
+        return neighbors
+
+    def _resolve_tight_groups(self, neighbors: Neighbors, k: int, seed: int, exact: bool) -> None:
+        """Search again, about its own centre, each group that lies too far out for float32 to see inside it."""
+        if np.can_cast(self._X.dtype, np.float32):
+            return
+        n = len(self.points)
+        indices, distances = neighbors.graph.indices.reshape(n, k), neighbors.graph.values.reshape(n, k)
+        blur = _RESOLUTION * np.sqrt(np.einsum("ij,ij->i", self.points, self.points))
+        blur = self.space.distances(blur * blur) if self.space.norm == SQUARES else blur
+        suspects = np.flatnonzero(distances[:, 0] <= blur)
+        rows = suspects[distances[suspects].max(axis=1, initial=0) <= blur[suspects]]
+        if not len(rows):
+            return
+        links = sparse.coo_array(
+            (np.ones(len(rows) * k, bool), (np.repeat(rows, k), indices[rows].ravel())), (n, n)
+        )
+        labels = connected_components(links, directed=False)[1]
+        for label in np.unique(labels[rows]):
+            group = np.flatnonzero(labels == label)
+            if len(group) < n:
+                inner = DenseSearch(self._X[group], self.space.metric).neighbors(k, seed, exact)
+                blurred = np.isin(group, rows)
+                indices[group[blurred]] = group[inner.graph.indices.reshape(-1, k)[blurred]]
+                distances[group[blurred]] = inner.graph.values.reshape(-1, k)[blurred] * (
+                    inner.unit / self.unit
+                )
+
+    def _neighbors_in_float32(self, k: int, seed: int, exact: bool) -> Neighbors:
         n, width = self.points.shape
         if exact or n <= max(_EXACT_ROWS, 20 * k) or n * n * max(width, 32) <= _EXACT_WORK:
             return self._search(k, self._plan(self.points, k, seed))
@@ -133,7 +168,7 @@ class DenseSearch:
                     queries[short], plan.candidates, self.space.norm, skip=rows[short]
                 )
             if plan.guide is not self.points:
-                found, raw = self._rank_again(rows, np.ascontiguousarray(found), k)
+                found, raw = self._rank_again(rows, found, k)
             indices[rows], distances[rows] = found, self.space.distances(raw)
 
         progress.each("Neighbours", search_from, range(len(plan.cells)))
@@ -142,9 +177,7 @@ class DenseSearch:
         )
 
     def _rank_again(self, rows: np.ndarray, candidates: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        raw = np.empty(candidates.shape, np.float32)
-        # In order of candidate, each wide row comes from memory once and serves all who ask for it.
-        squared_distances(self.points, rows, candidates, candidates.ravel().argsort(), raw)
+        raw = squared_distances(self.points, rows, candidates)
         best = raw.argpartition(k - 1, axis=1)[:, :k]
         return np.take_along_axis(candidates, best, axis=1), np.take_along_axis(raw, best, axis=1)
 

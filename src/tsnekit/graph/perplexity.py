@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsnekit.graph.records import Affinities, Neighbors, Spotcheck
+from tsnekit.graph.records import LARGEST_VALUE, Affinities, Neighbors, Spotcheck
 from tsnekit.graph.rows import SparseRows
 from tsnekit.runtime import lanes, parallel
 from tsnekit.runtime.jit import kernel
@@ -44,12 +44,26 @@ def calibrate(
 ) -> Affinities:
     """Each row's probabilities of picking its neighbours. Several perplexities give the mean of theirs."""
     with parallel.threads(n_jobs):
-        check = neighbors.spotcheck
-        return Affinities(
-            conditional_probabilities(neighbors.graph, perplexity),
-            neighbors.order,
-            check and Spotcheck(check.rows, conditional_probabilities(check.graph, perplexity)),
+        graph, check, log_radii = (
+            neighbors.graph,
+            neighbors.spotcheck,
+            np.empty(len(neighbors.graph), np.float32),
         )
+        conditional = conditional_probabilities(graph, perplexity)
+
+        def measure(rows: slice) -> None:
+            entries = slice(graph.indptr[rows.start], graph.indptr[rows.stop])
+            weighted = conditional.values[entries] * np.square(
+                np.minimum(graph.values[entries], LARGEST_VALUE)
+            )
+            block = SparseRows(
+                graph.indptr[rows.start : rows.stop + 1] - entries.start, graph.indices[entries], weighted
+            )
+            log_radii[rows] = np.log(block.row_sums() + np.float32(1e-35))
+
+        parallel.each(measure, graph.pieces(100_000))
+        check = check and Spotcheck(check.rows, conditional_probabilities(check.graph, perplexity))
+        return Affinities(conditional, neighbors.order, check, log_radii)
 
 
 def conditional_probabilities(distances: SparseRows, perplexity: Perplexity) -> SparseRows:

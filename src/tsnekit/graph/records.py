@@ -8,6 +8,8 @@ from scipy import sparse
 
 from tsnekit.graph.rows import Matrix, SparseRows
 
+LARGEST_VALUE = 1e15  # its square, summed over many columns, still fits float32
+
 
 @dataclass(frozen=True)
 class Spotcheck:
@@ -66,6 +68,7 @@ class Affinities:
     conditional: SparseRows
     order: np.ndarray | None = None
     spotcheck: Spotcheck | None = None
+    log_radii: np.ndarray | None = None  # the log of each row's mean squared distance to those it picks
 
     @classmethod
     def from_matrix(cls, weights: Matrix) -> "Affinities":
@@ -94,11 +97,11 @@ def typical_size(values: np.ndarray) -> float:
 
 
 def to_units(values: np.ndarray, unit: float, out: np.ndarray | None = None) -> np.ndarray:
-    """As float32 multiples of `unit`, held to a size whose square, summed over many columns, is still finite."""
+    """As float32 multiples of `unit`, held within `LARGEST_VALUE`."""
     out = np.empty(values.shape, np.float32) if out is None else out
     with np.errstate(over="ignore"):
         np.multiply(values, 1 / unit, out=out, dtype=np.float64, casting="same_kind")
-    return np.clip(out, -1e15, 1e15, out=out)
+    return np.clip(out, -LARGEST_VALUE, LARGEST_VALUE, out=out)
 
 
 def _off_diagonal(matrix: Matrix, name: str) -> sparse.csr_array:

@@ -42,6 +42,10 @@ class SparseRows:
         entries = np.repeat(self.indptr[rows] - indptr[:-1], sizes) + np.arange(indptr[-1])
         return SparseRows(indptr, self.indices[entries], self.values[entries])
 
+    def row_sums(self) -> np.ndarray:
+        sums = np.add.reduceat(np.append(self.values, np.float32(0)), self.indptr[:-1])
+        return sums * (np.diff(self.indptr) > 0)
+
     def to_csr(self) -> sparse.csr_array:
         return sparse.csr_array((self.values, self.indices, self.indptr), shape=(len(self),) * 2, copy=True)
 

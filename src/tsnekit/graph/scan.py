@@ -33,14 +33,14 @@ class Tiles:
         for cell, tile in zip(cells, first, strict=False):
             rows[tile * TILE : tile * TILE + len(cell)] = cell
         by_tile = rows.reshape(-1, TILE)
-        coordinates = np.empty((len(by_tile), points.shape[1], TILE), np.float32)
+        coordinates = lanes.aligned_empty((len(by_tile), points.shape[1], TILE))
 
         def fill(tiles: slice) -> None:
             block = points[by_tile[tiles]]
             block[by_tile[tiles] < 0] = np.inf
             coordinates[tiles] = block.transpose(0, 2, 1)
 
-        parallel.each(fill, parallel.pieces(len(by_tile), 2**13 / points.shape[1]))
+        parallel.each(fill, parallel.pieces(len(by_tile), 2**14 / points.shape[1]))
         return cls(coordinates, rows, first)
 
     def in_cache_sized_cells(self) -> "Tiles":
@@ -69,7 +69,7 @@ class Tiles:
         visits = np.ones((len(cells), count), bool) if visits is None else visits
         # The spare last row takes the places of a batch that is not full.
         found = np.empty((count + 1, capacity), np.int32)
-        distances = np.empty((count + 1, capacity), np.float32)
+        distances = lanes.aligned_empty((count + 1, capacity))
         limits = np.full(count + 1, np.inf, np.float32)
         limits[-1] = -1
         _scan(
@@ -126,15 +126,20 @@ def _scan(
         for at in range(0, present, _BATCH):
             batch = visitors[at], visitors[at + 1], visitors[at + 2], visitors[at + 3]
             for tile in range(starts[cell], stops[cell]):
-                total, base = lanes.zeros(_BATCH, TILE), tile * width * TILE
-                if norm == SQUARES:
-                    for axis in range(width):
-                        gap = lanes.load(tiles, base + axis * TILE, TILE) - _column(queries, batch, axis)
-                        total += gap * gap
-                else:
-                    for axis in range(width):
-                        gap = abs(lanes.load(tiles, base + axis * TILE, TILE) - _column(queries, batch, axis))
-                        total = total + gap if norm == ABSOLUTES else lanes.greater(total, gap)
+                total, place, axis = lanes.zeros(_BATCH, TILE), tile * width * TILE, np.uint64(0)
+                # A stride that the compiler cannot see stops it unrolling these loops, which spills the sums.
+                stop, stride = place + width * TILE, tiles.shape[2]
+                while norm == SQUARES and place < stop:
+                    total = lanes.add_squared_gaps(
+                        total, lanes.load(tiles, place, TILE), _column(queries, batch, axis)
+                    )
+                    place, axis = place + stride, axis + np.uint64(1)
+                while norm == ABSOLUTES and place < stop:
+                    gap = lanes.load(tiles, place, TILE) - _column(queries, batch, axis)
+                    total, place, axis = total + abs(gap), place + stride, axis + np.uint64(1)
+                while place < stop:
+                    gap = lanes.load(tiles, place, TILE) - _column(queries, batch, axis)
+                    total, place, axis = lanes.greater(total, abs(gap)), place + stride, axis + np.uint64(1)
                 hits = lanes.below(
                     total, (limits[batch[0]], limits[batch[1]], limits[batch[2]], limits[batch[3]])
                 )
@@ -143,10 +148,10 @@ def _scan(
                     bit = lanes.lowest_bit(hits)
                     hits &= hits - 1
                     hit = visitors[np.uint64(at) + bit // np.uint64(TILE)]
-                    row, place = rows[np.uint64(tile * TILE) + bit % np.uint64(TILE)], filled[hit]
-                    found[hit, place], distances[hit, place] = row, block[bit]
-                    filled[hit] = place = place + np.uint64(row != skip[hit])
-                    if place == np.uint64(capacity):
+                    row, slot = rows[np.uint64(tile * TILE) + bit % np.uint64(TILE)], filled[hit]
+                    found[hit, slot], distances[hit, slot] = row, block[bit]
+                    filled[hit] = slot = slot + np.uint64(row != skip[hit])
+                    if slot == np.uint64(capacity):
                         filled[hit], limits[hit] = _keep_nearest(
                             found, distances, np.int64(hit), capacity, k, k + k // 8
                         )
@@ -200,17 +205,27 @@ def _keep_nearest(found, distances, query, size, least, most):
     return kept, sure if under_high > most else bound
 
 
+def squared_distances(points: np.ndarray, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """From each of `rows` to each of its candidates. Points must have at least TILE columns."""
+    out = np.empty(candidates.shape, np.float32)
+    # In order of candidate, each wide row comes from memory once and serves all who ask for it.
+    pairs = np.sort(candidates.ravel().astype(np.int64) << 32 | np.arange(candidates.size))
+    queries = np.repeat(np.arange(len(rows)), candidates.shape[1])
+    overlap = np.float32(np.arange(TILE) >= TILE - points.shape[1] % TILE)
+    _squared_distances(points, points[rows], pairs, queries, overlap, out.ravel())
+    return out
+
+
 @kernel
-def squared_distances(points, queries, candidates, order, out):
-    """`out[q, c]` = |points[queries[q]] − points[candidates[q, c]]|², in the given order of flat places."""
-    width, step = points.shape[1], 32
-    for place in order:
-        q, c = divmod(place, candidates.shape[1])
-        i, j, total = np.int64(queries[q]), np.int64(candidates[q, c]), lanes.zeros(1, step)
-        for axis in range(0, width - step + 1, step):
-            gap = lanes.load(points, i * width + axis, step) - lanes.load(points, j * width + axis, step)
+def _squared_distances(points, query_points, pairs, queries, overlap, out):
+    width = points.shape[1]
+    for pair in pairs:
+        place = pair & 0xFFFFFFFF
+        a, b = (pair >> 32) * width, queries[place] * width
+        # The last, partial vector comes first, read so that it ends with the row.
+        gap = lanes.load(points, a + width - TILE, TILE) - lanes.load(query_points, b + width - TILE, TILE)
+        total = gap * gap * lanes.load(overlap, 0, TILE)
+        for axis in range(0, width - TILE + 1, TILE):
+            gap = lanes.load(points, a + axis, TILE) - lanes.load(query_points, b + axis, TILE)
             total += gap * gap
-        squared = lanes.sums(total)[0]
-        for axis in range(width - width % step, width):
-            squared += (points[i, axis] - points[j, axis]) ** 2
-        out[q, c] = squared
+        out[place] = lanes.sums(total)[0]

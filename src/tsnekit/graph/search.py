@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import pairwise_distances
-from sklearn.neighbors import VALID_METRICS, NearestNeighbors
 
 from tsnekit.graph.dense import DenseSearch
 from tsnekit.graph.inverted import SPARSE_METRICS, SparseDistances
@@ -100,10 +98,12 @@ def search_for(
         )
     if stable and metric == "nan_euclidean":  # a matrix product, so one row at a time
         return BlockSearch(X, lambda block, _: (None, pairwise_distances(block, X, metric, **params)), 1)
-    return _scikit_learn_search(X, metric, _with_defaults(X, metric, params), 2e7 / (n * max(X.size / n, 1)))
+    return _scikit_learn_search(
+        X, metric, with_default_scales(X, metric, params), 2e7 / (n * max(X.size / n, 1))
+    )
 
 
-def _with_defaults(X: Matrix, metric: Any, params: dict[str, Any]) -> dict[str, Any]:
+def with_default_scales(X: Matrix, metric: Any, params: dict[str, Any]) -> dict[str, Any]:
     """Scales that SciPy would take from each block of rows must come from all of them."""
     if metric == "seuclidean" and "V" not in params and not sparse.issparse(X):
         variances = X.var(axis=0, ddof=1, dtype=np.float64)
@@ -114,8 +114,17 @@ def _with_defaults(X: Matrix, metric: Any, params: dict[str, Any]) -> dict[str, 
 
 
 def _scikit_learn_search(X: Matrix, metric: Any, params: dict[str, Any], block_rows: float) -> BlockSearch:
+    # Imported here, since they take longer to load than a small fit takes.
+    from sklearn.metrics import pairwise_distances
+    from sklearn.neighbors import VALID_METRICS, NearestNeighbors
+
     params = dict(params)
     tree = metric in VALID_METRICS["ball_tree"] and not sparse.issparse(X) and X.shape[1] <= _TREE_WIDTH
+    known = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"]} - {"pyfunc"}
+    if not callable(metric) and metric not in known:
+        raise ValueError(
+            f"The 'metric' parameter must be a callable or one of {sorted(known)}, not {metric!r}."
+        )
     if callable(metric):
         return BlockSearch(
             X, lambda block, _: (None, pairwise_distances(block, X, metric, **params)), 2e4 / X.shape[0]

@@ -1,11 +1,11 @@
 """Turns dense rows and a metric into float32 points on which a plain norm ranks neighbours the same way."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tsnekit.graph.records import to_units, typical_size
+from tsnekit.graph.records import LARGEST_VALUE, to_units, typical_size
 from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES
 from tsnekit.runtime import parallel
 
@@ -39,8 +39,11 @@ class Space:
         sample = _directions(X[:: len(X) // 256 + 1], metric).astype(np.float64)
         center = np.median(sample, axis=0)
         spread = np.abs(sample - center).max(axis=1)
-        space = cls(metric, center, typical_size(spread))
-        return space if spread.any() else replace(space, scale=typical_size(_directions(X, metric) - center))
+        scale = typical_size(spread if spread.any() else _directions(X, metric) - center)
+        # Data that float32 holds well as it stands is left so, and then need not be copied.
+        if np.abs(center).max() < 16 * scale:
+            center = np.zeros_like(center)
+        return cls(metric, center, 1.0 if 2**-16 < scale < 2**16 else scale)
 
     @property
     def norm(self) -> int:
@@ -57,26 +60,31 @@ class Space:
         return np.sqrt(raw) if self.metric == "euclidean" else raw
 
     def points(self, X: np.ndarray) -> np.ndarray:
+        """X itself, where it is already in the right form."""
+        if self._changes_nothing and X.dtype == np.float32 and X.flags.c_contiguous:
+            sizes = parallel.each(lambda rows: max(X[rows].max(), -X[rows].min()), _blocks(X))
+            if max(sizes) <= LARGEST_VALUE:
+                return np.asarray(X)
         points = np.empty((len(X), len(self.center)), np.float32)
-
-        def convert(rows: slice) -> None:
-            to_units(self._centered(X[rows]), self.scale, points[rows])
-
-        parallel.each(convert, _blocks(X))
+        parallel.each(lambda rows: to_units(self._centered(X[rows]), self.scale, points[rows]), _blocks(X))
         return points
+
+    @property
+    def _changes_nothing(self) -> bool:
+        return self.metric not in _ANGLES and self.scale == 1 and not self.center.any()
 
     def project(self, X: np.ndarray, axes: np.ndarray) -> np.ndarray:
         """`points(X) @ axes`, without holding all the points."""
-        return np.concatenate(
-            parallel.each(lambda rows: to_units(self._centered(X[rows]) @ axes, self.scale), _blocks(X))
-        )
+        axes = axes.astype(np.float32)
+        return np.concatenate(parallel.each(lambda rows: self.points(X[rows]) @ axes, _blocks(X)))
 
     def _centered(self, block: np.ndarray) -> np.ndarray:
-        return np.subtract(_directions(block, self.metric), self.center, dtype=np.float64, order="C")
+        block = _directions(block, self.metric)
+        return np.subtract(block, self.center, dtype=np.float64) if self.center.any() else block
 
 
 def _blocks(X: np.ndarray) -> list[slice]:
-    return parallel.pieces(len(X), 2**16 / X.shape[1])
+    return parallel.pieces(len(X), 2**17 / X.shape[1])
 
 
 def _directions(block: np.ndarray, metric: str) -> np.ndarray:

@@ -29,6 +29,7 @@ class Edges:
     order: np.ndarray  # point i is row order[i]
     weight_scale: float  # times this, the weights sum to the number of points
     entropy: float  # of the whole P, before thinning
+    lightest: float = 1.0  # how much weaker than usual the lightest points' edges have been made
 
 
 def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:

@@ -1,6 +1,5 @@
 """P to a map."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,21 +9,21 @@ from sklearn.utils import check_array, check_random_state
 
 from tsnekit.graph.neighbors import draw_seed
 from tsnekit.graph.records import Affinities
-from tsnekit.graph.symmetry import symmetrize
+from tsnekit.graph.symmetry import Edges, symmetrize
+from tsnekit.layout.density import weigh_by_density
 from tsnekit.layout.descent import StoppingRule, descend
+from tsnekit.layout.divergence import divergence
 from tsnekit.layout.forces import Field
 from tsnekit.layout.optimizers import Optimizer, State, Tether
-from tsnekit.layout.divergence import divergence
 from tsnekit.layout.repulsion import Repulsion
-from tsnekit.layout.schedule import T, adaptive_schedule, classic_schedule
 from tsnekit.layout.settings import Settings
-from tsnekit.layout.start import drawn_in, in_dimensions, random_start, spectral_start
+from tsnekit.layout.start import in_dimensions, spectral_start, tether_layout
 from tsnekit.runtime import parallel
 
 # Called with the step's number, from 1, and the map. A true result stops the run.
 Callback = Callable[[int, np.ndarray], Any]
 
-_CLASSIC_START = 1e-4
+_LEAST_STIFFNESS = 0.05  # bounds the step of a point that is far from all its neighbours
 
 
 @dataclass(frozen=True)
@@ -49,17 +48,20 @@ def optimize(
 
     `init` is "spectral", "random", "guide" or an array, which is used as it is. `guide` is a layout of any
     scale, such as the first principal components: `init="guide"` starts from it and keeps its large-scale
-    order, and `settings.global_weight` holds the map to it.
+    order, and `settings.global_weight` holds the map to it (or, without one, to the spectral layout).
     """
     settings, n = settings or Settings(), len(affinities)
     with parallel.threads(n_jobs):
-        start, tether_layout = _starting_layouts(
-            affinities, settings, init, guide, check_random_state(random_state)
-        )
-        edges = symmetrize(
-            affinities, 1.0 if settings.method == "exact" or settings.is_classic else T["keep"]
-        )
-        number = np.argsort(edges.order)
+        start, reference = _layouts(affinities, settings, init, guide, check_random_state(random_state))
+        edges = symmetrize(affinities, settings.kept_mass(n))
+        if settings.density_weight:
+            if affinities.log_radii is None:
+                raise ValueError(
+                    "density_weight needs distances, which affinities from a matrix do not have."
+                )
+            edges = weigh_by_density(edges, affinities.log_radii, settings.density_weight)
+        number = np.empty_like(edges.order)
+        number[edges.order] = np.arange(n)
         repulsion = Repulsion(settings.similarity, settings.method, settings.angle)
         force_per_gradient = n / settings.similarity.gradient_constant
 
@@ -69,46 +71,48 @@ def optimize(
         def watch(state: State) -> bool:
             return bool(callback and callback(state.steps_taken, state.Y[number]))
 
-        tether = Tether(_points(tether_layout[edges.order]), isinstance(init, str) and init != "random")
+        fading = edges.lightest if isinstance(init, str) and init != "random" else 0.0
+        tether = Tether(_points(reference, edges), fading, settings.held_strength(n))
         rate = settings.classic_rate(n) / force_per_gradient if settings.is_classic else None
-        schedule = classic_schedule if settings.is_classic else adaptive_schedule
-        state = State.at_rest(_points(start[edges.order]))
+        state = State.at_rest(_points(start, edges))
         outcome = descend(
             state,
-            schedule(settings.max_iter, settings.early_exaggeration, settings.exaggeration),
+            settings.schedule(n),
             Field(edges, repulsion, start.shape),
-            Optimizer(rate, tether),
+            Optimizer(rate, settings.step_size, _LEAST_STIFFNESS * edges.lightest, tether),
             StoppingRule(kl, settings.min_grad_norm * force_per_gradient, settings.n_iter_without_progress),
             watch,
         )
         return Map(state.Y[number], kl(state.Y), state.steps_taken, outcome)
 
 
-def _starting_layouts(
-    affinities: Affinities,
-    settings: Settings,
-    init: Any,
-    guide: np.ndarray | None,
-    rng: np.random.RandomState,
+def _layouts(
+    affinities: Affinities, settings: Settings, init: Any, guide: Any, rng: np.random.RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
     """The start, and the layout that the tether pulls toward."""
-    shape = len(affinities), settings.n_components
-    size = _CLASSIC_START if settings.is_classic else T["std"]
-    if not isinstance(init, str):
-        start = checked_start(init, shape)
-    elif init == "random":
-        start = size * random_start(*shape, rng)
-    elif init == "spectral" or (init == "guide" and guide is not None):
-        layout = spectral_start(affinities, shape[1], draw_seed(rng)) if init == "spectral" else guide
-        start = size * in_dimensions(layout, shape[1], draw_seed(rng))
-    else:
+    n, dimensions = shape = len(affinities), settings.n_components
+    kind, seed = init if isinstance(init, str) else "array", draw_seed(rng)
+    if kind not in ("array", "random", "spectral", "guide") or (kind == "guide" and guide is None):
         raise ValueError(
             f'init must be "spectral", "random", an array, or "guide" with a guide, not {init!r}.'
         )
-    layout = start - start.mean(axis=0)
-    layout = drawn_in(layout, T["wild"] * np.quantile(np.linalg.norm(layout, axis=1), 0.9))
-    layout -= layout.mean(axis=0)
-    return start, layout / (math.sqrt(np.square(layout).sum() / len(layout)) or 1)
+    if guide is not None:
+        guide = check_array(guide, dtype=np.float64, input_name="guide")
+        if len(guide) != n:
+            raise ValueError(f"guide must have {n} rows, as P has, not {len(guide)}.")
+        guide = in_dimensions(guide, dimensions, seed)
+    spectral = None
+    if kind == "spectral" or (settings.global_weight and guide is None):
+        spectral = in_dimensions(spectral_start(affinities, dimensions, seed), dimensions, seed)
+
+    if kind == "array":
+        start = checked_start(init, shape)
+    else:
+        layout = rng.standard_normal(shape) if kind == "random" else guide if kind == "guide" else spectral
+        start = settings.start_size * layout
+    if settings.global_weight:
+        return start, tether_layout(spectral if guide is None else guide, held=True)
+    return start, tether_layout(start, held=False)
 
 
 def checked_start(init: Any, shape: tuple[int, int]) -> np.ndarray:
@@ -117,8 +121,10 @@ def checked_start(init: Any, shape: tuple[int, int]) -> np.ndarray:
         raise ValueError(
             f"init must have the shape {shape}, one row for each row of the data, not {start.shape}."
         )
+    if np.abs(start).max() > 1e9:
+        raise ValueError("init must lie within ±1e9. Scale it to a standard deviation of about 1, or less.")
     return start
 
 
-def _points(layout: np.ndarray) -> np.ndarray:
-    return np.array(layout, np.float32, order="C")
+def _points(layout: np.ndarray, edges: Edges) -> np.ndarray:
+    return np.take(layout.astype(np.float32), edges.order, axis=0)

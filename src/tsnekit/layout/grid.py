@@ -14,7 +14,7 @@ from tsnekit.layout.similarity import Similarity
 from tsnekit.runtime import lanes, parallel
 from tsnekit.runtime.jit import formula, kernel
 
-_SPACING = 0.5
+_SPACING = 0.55
 _LEAST_CELLS = 24  # across a small map, which gets a finer grid
 _POINTS_PER_PIECE = 32_768
 

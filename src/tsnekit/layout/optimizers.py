@@ -7,12 +7,19 @@ import numpy as np
 
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.forces import Forces
-from tsnekit.layout.schedule import Step, T
+from tsnekit.layout.schedule import Step
 from tsnekit.layout.similarity import axes_of
 from tsnekit.runtime import parallel
 from tsnekit.runtime.jit import formula, kernel
 
 _POINTS_PER_PIECE = 32_768
+
+_LONGEST_STEP = np.float32(5)
+_UPHILL_MOMENTUM = np.float32(0.9)  # at full momentum, overshooting points would heat the whole map
+_GROWTH_PER_PRESSURE, _FASTEST_GROWTH = 0.2, 0.015
+
+# The places of one step's numbers in the array that kernels get. The map's mean follows them.
+PULL_SCALE, PUSH_SCALE, SPRING, RADIUS, MOMENTUM, LEARNING_RATE, STEP_SIZE, FLOOR, GROWTH, MEAN = range(10)
 
 
 @dataclass
@@ -32,7 +39,7 @@ class Tether:
     """A spring from each point to its place in a reference layout, scaled to the size of the map."""
 
     layout: np.ndarray  # centred, with a root mean square radius of one
-    fading: bool  # whether it follows the schedule's fading strength
+    fading: float  # its share of the schedule's fading strength
     held: float = 0.0  # strength that stays to the end
 
 
@@ -41,24 +48,21 @@ class Optimizer:
     """With a `learning_rate` for the forces, scikit-learn's gains. Without, a step size for each point."""
 
     learning_rate: float | None
+    step_size: float
+    least_stiffness: float
     tether: Tether
 
     def move(self, state: State, extent: Extent, forces: Forces, step: Step, moved: np.ndarray) -> float:
         """Write the next map to `moved`, update the state's velocity and gains, and return the force's norm."""
         if step.restart:
             state.velocity[:], state.gains[:] = 0, 1
-        spring = self.tether.held + step.tether * self.tether.fading
-        growth = 0.0
-        if step.growth:
-            pressure = forces.push_scale * np.vdot(
-                forces.push, state.Y
-            ) - step.exaggeration * forces.pull_scale * np.vdot(forces.pull, state.Y)
-            growth = min(max(step.growth * pressure / len(moved), 0), T["gmax"])
-        numbers = np.array(
-            [step.exaggeration * forces.pull_scale, forces.push_scale, spring, extent.radius, step.momentum,
-             self.learning_rate or 0, step.exaggeration * T["floor"], T["rate"], T["clip"], growth, *extent.mean],
-            np.float32,
-        )  # fmt: skip
+        numbers = np.empty(MEAN + moved.shape[1], np.float32)
+        numbers[PULL_SCALE], numbers[PUSH_SCALE] = step.exaggeration * forces.pull_scale, forces.push_scale
+        numbers[SPRING] = self.tether.held + step.tether * self.tether.fading
+        numbers[MOMENTUM], numbers[LEARNING_RATE] = step.momentum, self.learning_rate or 0
+        numbers[STEP_SIZE], numbers[FLOOR] = self.step_size, step.exaggeration * self.least_stiffness
+        numbers[GROWTH] = self._growth(state.Y, extent, forces, step) if step.grows else 0
+        numbers[RADIUS], numbers[MEAN:] = extent.radius, extent.mean
 
         def move(rows: slice) -> float:
             return _move(
@@ -68,40 +72,60 @@ class Optimizer:
 
         return math.sqrt(sum(parallel.each(move, parallel.pieces(len(moved), _POINTS_PER_PIECE))))
 
+    def _growth(self, Y: np.ndarray, extent: Extent, forces: Forces, step: Step) -> float:
+        """A gradient step in the log of the map's size, the direction in which single points move slowest."""
+        outward = forces.push_scale * float(np.vdot(forces.push, Y))
+        inward = step.exaggeration * forces.pull_scale * float(np.vdot(forces.pull, Y))
+        pressure = (outward - inward) / len(Y)
+        if self.tether.held:
+            overlap = float(np.vdot(self.tether.layout, Y)) / len(Y)
+            pressure -= self.tether.held * extent.radius * (extent.radius - overlap)
+        return min(max(_GROWTH_PER_PRESSURE * pressure, -_FASTEST_GROWTH), _FASTEST_GROWTH)
+
 
 @formula
-def next_gain(gain, velocity, force):
-    """Grows while a coordinate keeps going downhill, and shrinks when it overshoots."""
-    gain = gain + np.float32(0.2) if velocity * force < 0 else gain * np.float32(0.8)
-    return gain if gain > np.float32(0.01) else np.float32(0.01)
+def force_on(i, axis, Y, pull, push, layout, numbers):
+    stretch = Y[i, axis] - numbers[MEAN + axis] - numbers[RADIUS] * layout[i, axis]
+    return (
+        numbers[PULL_SCALE] * pull[i, axis] - numbers[PUSH_SCALE] * push[i, axis] + numbers[SPRING] * stretch
+    )
+
+
+@formula
+def move_point(i, Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, moved):
+    """Move point i, and return its squared force."""
+    squared = climb = speed = np.float32(0)
+    for axis in range(len(axes)):
+        moved[i, axis] = force = force_on(i, axis, Y, pull, push, layout, numbers)
+        squared, climb = squared + force * force, climb + force * velocity[i, axis]
+
+    momentum, brake = numbers[MOMENTUM], np.float32(1)
+    if numbers[LEARNING_RATE]:
+        for axis in range(len(axes)):
+            # A gain grows while its coordinate keeps going downhill, and shrinks when it overshoots.
+            gain, force = gains[i, axis], moved[i, axis]
+            gain = gain + np.float32(0.2) if velocity[i, axis] * force < 0 else gain * np.float32(0.8)
+            gains[i, axis] = gain = gain if gain > np.float32(0.01) else np.float32(0.01)
+            velocity[i, axis] = momentum * velocity[i, axis] - numbers[LEARNING_RATE] * gain * force
+    else:
+        rate = numbers[STEP_SIZE] / (numbers[PULL_SCALE] * stiffness[i] + numbers[FLOOR] + numbers[SPRING])
+        momentum = _UPHILL_MOMENTUM if (climb > 0) & (momentum > _UPHILL_MOMENTUM) else momentum
+        for axis in range(len(axes)):
+            velocity[i, axis] = v = momentum * velocity[i, axis] - rate * moved[i, axis]
+            speed += v * v
+        if speed > _LONGEST_STEP * _LONGEST_STEP:
+            brake = _LONGEST_STEP / math.sqrt(speed)
+    for axis in range(len(axes)):
+        velocity[i, axis] *= brake
+        moved[i, axis] = (
+            Y[i, axis] + velocity[i, axis] + numbers[GROWTH] * (Y[i, axis] - numbers[MEAN + axis])
+        )
+    return squared
 
 
 @kernel
 def _move(Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, moved):
-    pull_scale, push_scale, spring, radius = numbers[0], numbers[1], numbers[2], numbers[3]
-    momentum, learning_rate, floor, step_size, longest = (
-        numbers[4],
-        numbers[5],
-        numbers[6],
-        numbers[7],
-        numbers[8],
-    )
-    norm = 0.0
-    for i in range(len(Y)):
-        rate = step_size / (pull_scale * stiffness[i] + floor + spring)
-        speed = squared = np.float32(0)
-        for axis in range(len(axes)):
-            stretch = Y[i, axis] - numbers[10 + axis] - radius * layout[i, axis]
-            force = pull_scale * pull[i, axis] - push_scale * push[i, axis] + spring * stretch
-            if learning_rate:
-                gains[i, axis] = next_gain(gains[i, axis], velocity[i, axis], force)
-                force, rate = force * gains[i, axis], learning_rate
-            velocity[i, axis] = v = momentum * velocity[i, axis] - rate * force
-            speed, squared = speed + v * v, squared + force * force
-        if not learning_rate and speed > longest * longest:
-            for axis in range(len(axes)):
-                velocity[i, axis] *= longest / math.sqrt(speed)
-        for axis in range(len(axes)):
-            moved[i, axis] = Y[i, axis] + velocity[i, axis] + numbers[9] * (Y[i, axis] - numbers[10 + axis])
-        norm += squared
-    return norm
+    total = 0.0
+    for i in range(np.uint64(len(Y))):
+        total += move_point(i, Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, moved)
+    return total

@@ -14,9 +14,9 @@ from tsnekit.layout.tree import repel_by_tree
 METHODS = ("auto", "exact", "barnes_hut", "fft")
 
 # Measured costs in nanoseconds. They are constants, so that the choice and the map are the same on every run.
-_PAIR = 0.1
-_GRID_SETUP, _GRID_CELL, _GRID_POINT = 150_000, 8.0, 12.0
-_TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 110.0, 3: 300.0}
+_PAIR = 0.12
+_GRID_SETUP, _GRID_CELL, _GRID_POINT = 300_000, 7.0, 12.0
+_TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 100.0, 3: 300.0}
 
 # The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, the error of that swamps the rest.
 _LEAST_GRID_TOTAL = 2

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from tsnekit.layout.schedule import Step, adaptive_schedule, classic_schedule
 from tsnekit.layout.similarity import Similarity
 
 _MOST_DIMENSIONS = {"fft": 2, "barnes_hut": 3}
@@ -45,6 +48,31 @@ class Settings:
         return Similarity(
             self.kernel, max(self.n_components - 1, 1) if self.dof == "auto" else float(self.dof)
         )
+
+    @property
+    def start_size(self) -> float:
+        """The standard deviation of a start along its first axis."""
+        return 1e-4 if self.is_classic else 0.5
+
+    @property
+    def step_size(self) -> float:
+        """The adaptive step, over a point's stiffness. Lighter tails curve more than the stiffness tells."""
+        return 2 / min(max(float(self.similarity.power), 1), 4)
+
+    def held_strength(self, rows: int) -> float:
+        """A map's radius grows as the root of its rows, and with it the stretch of the same spring."""
+        return min(0.17 / rows**0.5 * self.global_weight / max(1 - self.global_weight, 1e-9), 1.0)
+
+    def kept_mass(self, rows: int) -> float:
+        """The share of P whose edges the attraction walks. Small inputs have no time to gain."""
+        light_tails = self.kernel != "student" or self.similarity.dof > 2  # a dropped edge would cost much
+        if self.method == "exact" or self.is_classic or light_tails:
+            return 1.0
+        return float(np.interp(np.log10(rows), np.log10([500, 2000, 8000]), [1, 0.94, 0.9]))
+
+    def schedule(self, rows: int) -> list[Step]:
+        make = classic_schedule if self.is_classic else adaptive_schedule
+        return make(rows, self.max_iter, self.early_exaggeration, self.exaggeration)
 
     def classic_rate(self, rows: int) -> float:
         automatic = max(rows / self.early_exaggeration / 4, 50.0)

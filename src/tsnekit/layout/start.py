@@ -12,48 +12,67 @@ from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.space import Space
 
-_WILD = 8  # times the distance from the centre that holds nine rows in ten
+# A row is wild beyond this many times the distance that holds nine rows in ten. A map that is held to the
+# layout is meant to show its outliers.
+_WILD, _WILD_IF_HELD = 8, 200
 _SAMPLE_CELLS, _LEAST_SAMPLE = 2**20, 2000
 _DENSE_SPECTRUM_ROWS = 500
-
-
-def random_start(rows: int, dimensions: int, rng: np.random.RandomState) -> np.ndarray:
-    return rng.standard_normal((rows, dimensions))
+_LANDMARKS = 600
 
 
 def large_scale_layout(X: Matrix, metric: Any, dimensions: int, seed: int, held: bool) -> np.ndarray | None:
-    """PCA where there are coordinates. Without, None, unless the map will be `held` to it: then classical MDS."""
+    """PCA where there are coordinates. For a table of distances, classical MDS if the map will be `held` to it."""
     if metric == "precomputed":
-        return None
+        return _classical_mds(X, dimensions, seed) if held and not sparse.issparse(X) else None
     if metric == "nan_euclidean" and not sparse.issparse(X):
-        return None
-    return pca_start(X, dimensions, seed, by_angle=metric in ("cosine", "correlation"))
+        X = np.where(np.isnan(X), np.ma.masked_invalid(X).mean(axis=0).filled(0), X)
+    return pca_start(
+        X, dimensions, seed, metric in ("cosine", "correlation"), _WILD_IF_HELD if held else _WILD
+    )
 
 
-def pca_start(X: Matrix, dimensions: int, seed: int, by_angle: bool = False) -> np.ndarray:
+def _classical_mds(distances: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
+    """Of some landmarks, with the other rows placed by their distances to those."""
+    landmarks = np.random.default_rng(seed).permutation(len(distances))[:_LANDMARKS]
+    squared = distances[:, landmarks].astype(np.float64)
+    squared = np.square(squared / (squared.max() or 1))
+    products = (squared[landmarks].mean(axis=0) - squared) / 2
+    products -= products.mean(axis=1, keepdims=True)
+    values, vectors = linalg.eigh(products[landmarks])
+    values, vectors = values[: -dimensions - 1 : -1], vectors[:, : -dimensions - 1 : -1]
+    return products @ (vectors * (values > 1e-9 * values[0]) / np.sqrt(np.maximum(values, 1e-300)))
+
+
+def pca_start(
+    X: Matrix, dimensions: int, seed: int, by_angle: bool = False, wild: float = _WILD
+) -> np.ndarray:
     """The first principal components, with wild rows drawn in so that they cannot take an axis for themselves.
 
     With `by_angle`, the components are those of the rows' directions.
     """
     if sparse.issparse(X):
-        return _sparse_pca(X, dimensions, seed, by_angle)
+        return _sparse_pca(X, dimensions, seed, by_angle, wild)
     space = Space.fit(X, "cosine" if by_angle else "euclidean")
     stride = len(X) // max(_SAMPLE_CELLS // X.shape[1], _LEAST_SAMPLE) + 1
     sample = space.points(X[np.random.default_rng(seed).permutation(len(X))[::stride]])
-    limit = _WILD * np.quantile(np.linalg.norm(sample, axis=1), 0.9) or np.inf
-    projection = Projection.fit(drawn_in(sample, limit), dimensions, seed)
-    return drawn_in(space.project(X, projection.axes) - projection.center @ projection.axes, limit)
+    middle = np.median(sample[:256], axis=0)
+    sample = sample - middle
+    limit = wild * _usual_length(sample)
+    projection = Projection.fit(_drawn_in(sample, limit), dimensions, seed)
+    return _drawn_in(
+        space.project(X, projection.axes) - (middle + projection.center) @ projection.axes, limit
+    )
 
 
-def drawn_in(points: np.ndarray, limit: float) -> np.ndarray:
+def _drawn_in(points: np.ndarray, limit: float) -> np.ndarray:
     lengths = np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))[:, None]
     return points / np.maximum(lengths / limit, 1)
 
 
-def _sparse_pca(X: Matrix, dimensions: int, seed: int, by_angle: bool) -> np.ndarray:
+def _sparse_pca(X: Matrix, dimensions: int, seed: int, by_angle: bool, wild: float) -> np.ndarray:
     X = X.astype(np.float64) / (np.abs(X.data).max(initial=0) or 1)
     lengths = np.sqrt(X.power(2).sum(axis=1))
-    limit = _WILD * np.quantile(lengths, 0.9) or np.inf
+    limit = wild * np.quantile(lengths, 0.9) or np.inf
     X = (
         sparse.diags_array(1 / (np.maximum(lengths, 1e-150) if by_angle else np.maximum(lengths / limit, 1)))
         @ X
@@ -82,8 +101,26 @@ def spectral_start(affinities: Affinities, dimensions: int, seed: int) -> np.nda
             modes = lobpcg(walk, guess, maxiter=60, tol=1e-3)[1][:, :count]
     # With several islands the constant mode is a mix of the first few; centring removes it wherever it is.
     modes = scaling @ modes
-    modes = drawn_in(modes, _WILD * np.quantile(np.linalg.norm(modes, axis=1), 0.9) or np.inf)
+    modes = _drawn_in(modes, _WILD * _usual_length(modes))
     return Projection.fit(modes, dimensions, seed)(modes)
+
+
+def tether_layout(layout: np.ndarray, held: bool) -> np.ndarray:
+    """Centred, with a root mean square radius of one.
+
+    A tether that will let go must not drag outliers far away, since they would not find their way back.
+    """
+    layout = layout - layout.mean(axis=0)
+    if not held:
+        layout = _drawn_in(layout, 2 * _usual_length(layout))
+        layout -= layout.mean(axis=0)
+    return layout / (np.sqrt(np.square(layout).sum() / len(layout)) or 1)
+
+
+def _usual_length(points: np.ndarray) -> float:
+    """The distance from the origin that holds nine points in ten."""
+    sample = points[:: len(points) // 20_000 + 1].astype(np.float64)
+    return float(np.quantile(np.linalg.norm(sample, axis=1), 0.9)) or np.inf
 
 
 def in_dimensions(layout: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
@@ -92,6 +129,6 @@ def in_dimensions(layout: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
     Points that start together, or all on a line, feel the same forces and could stay so for ever.
     """
     start = np.zeros((len(layout), dimensions))
-    start[:, : layout.shape[1]] = layout - layout.mean(axis=0)
+    start[:, : layout.shape[1]] = (layout - layout.mean(axis=0))[:, :dimensions]
     start /= start[:, 0].std() or 1
     return start + 1e-4 * np.random.default_rng(seed).standard_normal(start.shape)

@@ -19,7 +19,7 @@ _POINTS_PER_PIECE = 4096
 
 # Columns of `links`. A node's left child is the next node.
 _START, _STOP, _PARENT, _RIGHT = range(4)
-# Rows of a node's entry in `shapes`. The last column of _CENTER is its mass, and of _LOW its squared size.
+# Rows of a node's entry in `shapes`. The last column of _CENTER is its mass, and of _LOW its longest side, squared.
 _CENTER, _LOW, _HIGH = range(3)
 
 
@@ -153,7 +153,7 @@ def _build(keys, row_bits, Y, axes, points, links, shapes, groups, stack):
 
     for node in range(nodes - 1, -1, -1):
         start, stop, left, right = links[node, _START], links[node, _STOP], node + 1, links[node, _RIGHT]
-        mass, diagonal = np.float32(stop - start), np.float32(0)
+        mass, longest = np.float32(stop - start), np.float32(0)
         for axis in range(dimensions):
             if right:
                 low = min(shapes[left, _LOW, axis], shapes[right, _LOW, axis])
@@ -174,8 +174,8 @@ def _build(keys, row_bits, Y, axes, points, links, shapes, groups, stack):
                 low,
                 high,
             )
-            diagonal += (high - low) * (high - low)
-        shapes[node, _CENTER, dimensions], shapes[node, _LOW, dimensions] = mass, diagonal
+            longest = max(longest, high - low)
+        shapes[node, _CENTER, dimensions], shapes[node, _LOW, dimensions] = mass, longest * longest
     return nodes, group_count
 
 

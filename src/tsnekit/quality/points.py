@@ -16,7 +16,7 @@ from tsnekit.graph.inverted import SPARSE_METRICS, SparseDistances
 from tsnekit.graph.neighbors import checked_for_metric, neighbors_of
 from tsnekit.graph.records import typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.graph.search import Search, _with_defaults, search_for
+from tsnekit.graph.search import Search, with_default_scales, search_for
 from tsnekit.graph.space import plain_metric
 from tsnekit.runtime import parallel
 
@@ -28,7 +28,7 @@ class Points:
     def __init__(self, X: Matrix, metric: Any = "euclidean", params: dict[str, Any] | None = None) -> None:
         plain = plain_metric(metric, params or {})
         self.X, self.metric = X, plain or metric
-        self.params = {} if plain else _with_defaults(X, metric, params or {})
+        self.params = {} if plain else with_default_scales(X, metric, params or {})
 
     def __len__(self) -> int:
         return self.X.shape[0]

@@ -315,7 +315,9 @@ def add_squared_gaps(_: Any, total: Any, a: Any, b: Any) -> Any:
 
     def emit(e: _Emitter) -> Any:
         rows = zip(e.vectors(0), e.vectors(1, total), e.vectors(2, total), strict=True)
-        return e.pack([e.builder.fadd(t, e.builder.fmul(gap := e.builder.fsub(x, y), gap)) for t, x, y in rows])
+        return e.pack(
+            [e.builder.fadd(t, e.builder.fmul(gap := e.builder.fsub(x, y), gap)) for t, x, y in rows]
+        )
 
     return _emits(total, (total, a, b), emit)
 
