@@ -5,22 +5,24 @@ from typing import Any
 
 _HOMES = {
     "TSNE": "estimators.tsne",
+    "ParametricTSNE": "estimators.parametric",
+    "load": "estimators.saved",
     "page": "view.page",
     "audit": "trust.audit",
     "compare": "workflows.compare",
     "plot": "view.figure",
     "plot_grid": "view.panels",
 }
-_SUBPACKAGES = ("datasets", "graph", "layout", "quality")
+_MODULES = {name: name for name in ("datasets", "graph", "layout", "quality")} | {"tl": "workflows.tl"}
 
-__all__ = [*_HOMES, *_SUBPACKAGES]
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _SUBPACKAGES:
-        return import_module(f"{__name__}.{name}")
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,5 +1,6 @@
 """tsnekit embed"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,6 +11,7 @@ from tsnekit.cli import options, terminal
 
 @click.command()
 @options.writing
+@click.option("--model", type=options.NEW_FILE, help="Keep the map and its data for tsnekit place: .tsne.")
 @options.reading
 @options.choosing
 @click.option("--clusters", type=click.IntRange(1), metavar="K", help="Colour by k-means of the features.")
@@ -24,6 +26,7 @@ from tsnekit.cli import options, terminal
 def embed(
     source: Path | IO[bytes],
     page_columns: tuple[str, ...],
+    model: Path | None,
     clusters: int | None,
     audit: str,
     quiet: bool,
@@ -47,6 +50,7 @@ def embed(
     parameters = {name: value for name, value in flags.items() if value is not None}
     if outputs == Outputs():
         outputs = default_outputs(source)
+    outputs = replace(outputs, model=model)
     if audit == "full":
         outputs = outputs.with_refits(source)
     elif quiet and not outputs.page:

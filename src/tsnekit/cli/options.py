@@ -75,22 +75,28 @@ reading = _together(
     ),
 )
 
+coloring = option(
+    "--color", "--colour", multiple=True, metavar="NAMES", help="Colour by these; they are not mapped."
+)
+missing = _together(
+    option("--na", multiple=True, metavar="TEXT", help="A word or code that means missing. May be repeated."),
+    option(
+        "--keep-value", "keep_values", multiple=True, metavar="NUMBER", help="A suspected code that is real."
+    ),
+)
+jobs = option("--jobs", "--n-jobs", "n_jobs", type=int, metavar="N", help="Threads.  [default: all cores]")
+
 choosing = _together(
     option("--columns", multiple=True, metavar="NAMES", help="Map these columns: a,b,c or 'CD*'."),
     option("--exclude", multiple=True, metavar="NAMES", help="Carry these columns, but do not map them."),
-    option(
-        "--color", "--colour", multiple=True, metavar="NAMES", help="Colour by these; they are not mapped."
-    ),
+    coloring,
     option(
         "--scale",
         type=click.Choice(["auto", "none", "zscore", "counts"]),
         default="auto",
         help="auto z-scores mixed units, normalises raw counts and transforms FCS markers.",
     ),
-    option("--na", multiple=True, metavar="TEXT", help="A word or code that means missing. May be repeated."),
-    option(
-        "--keep-value", "keep_values", multiple=True, metavar="NUMBER", help="A suspected code that is real."
-    ),
+    missing,
 )
 
 writing = _together(
@@ -139,7 +145,7 @@ fitting = _together(
         metavar="N",
         help="[default: 0]",
     ),
-    option("--jobs", "--n-jobs", "n_jobs", type=int, metavar="N", help="Threads.  [default: all cores]"),
+    jobs,
 )
 
 quiet = option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")

@@ -1,10 +1,13 @@
-"""What a fit cannot do with an input of this size, said before the work starts."""
+"""What an estimator cannot do with an input of this size or shape, said before the work starts."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import validate_data
 
+from tsnekit.graph.checks import checked
 from tsnekit.graph.perplexity import Perplexity, as_perplexities, default_perplexity
 from tsnekit.graph.rows import Matrix
 from tsnekit.layout import Settings
@@ -19,18 +22,31 @@ def usable_perplexity(asked: Perplexity | str, rows: int, distinct: int) -> Perp
     values = as_perplexities(asked)
     if values.max() >= rows:
         raise ValueError(
-            f"perplexity ({values.max():g}) must be less than n_samples ({rows}). The largest usable value is "
-            f"{rows - 1}; the default, 'auto', would take {default_perplexity(distinct):.3g}."
+            f"perplexity ({values.max():g}) must be less than n_samples ({rows}). The largest usable value "
+            f"is {rows - 1}; the default, 'auto', would take {default_perplexity(distinct):.3g}."
         )
     if values.max() >= distinct > 1:
         lowered = max(1.0, (distinct - 1) / 3)
         warnings.warn(
-            f"Only {distinct} of the {rows} rows are distinct, so perplexity is lowered from {values.max():g} "
-            f"to {lowered:.3g}.",
+            f"Only {distinct} of the {rows} rows are distinct, so perplexity is lowered from "
+            f"{values.max():g} to {lowered:.3g}.",
             stacklevel=2,
         )
         values = np.where(values >= distinct, lowered, values)
     return values.tolist() if np.ndim(asked) else float(values[0])
+
+
+def checked_like_fitted(model: Any, X: Any, metric: Any = "euclidean") -> Matrix:
+    """New rows, with the columns that the model was fitted on."""
+    if has_names := hasattr(X, "columns"):
+        validate_data(model, X, reset=False, skip_check_array=True)
+    data = checked(X, min_rows=1, distances=metric == "precomputed", allow_nan=metric == "nan_euclidean")
+    if metric == "precomputed" and data.shape[1] != model.n_features_in_:
+        raise ValueError(
+            f"X has {data.shape[1]} features, but TSNE is expecting {model.n_features_in_} features as "
+            "input: the distances from each new row to all fitted rows."
+        )
+    return data if has_names else validate_data(model, data, reset=False, skip_check_array=True)
 
 
 def require_room(X: Matrix, n: int, k: int, settings: Settings, precomputed: bool) -> None:
@@ -48,6 +64,7 @@ def require_room(X: Matrix, n: int, k: int, settings: Settings, precomputed: boo
         )
     if n > MOST_ROWS_FOR_EXACT_FORCES and settings.needs_exact_forces:
         raise ValueError(
-            f"These settings compare all pairs at every step, which is limited to {MOST_ROWS_FOR_EXACT_FORCES:,} "
-            f"rows, and there are {n:,}. Use method='auto' with the Student kernel in at most three dimensions."
+            f"These settings compare all pairs at every step, which is limited to "
+            f"{MOST_ROWS_FOR_EXACT_FORCES:,} rows, and there are {n:,}. Use method='auto' with the Student "
+            "kernel in at most three dimensions."
         )

@@ -29,7 +29,7 @@ _RESULTS = {
 
 
 def save(model: TSNE, path: Path) -> None:
-    reference = model._reference
+    reference = model.reference_
     parameters, data = dict(reference.parameters), reference.data
     if callable(parameters["metric"]):
         raise ValueError(
@@ -93,7 +93,7 @@ def _model(contents: dict[str, Any]) -> TSNE:
             _shaped("the projection", projection["axes"], width, max(1, np.shape(projection["axes"])[-1])),
         )
     model.recipe_ = None if contents["recipe"] is None else _recipe(contents["recipe"], width)
-    model._reference = Reference.of(model, data, projection)
+    model.reference_ = Reference.of(model, data, projection)
     return model
 
 

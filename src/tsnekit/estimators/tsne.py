@@ -13,11 +13,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tsnekit.estimators.limits import require_room, usable_perplexity
+from tsnekit.estimators.limits import checked_like_fitted, require_room, usable_perplexity
 from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings
 from tsnekit.estimators.reference import Reference, own_copy
 from tsnekit.graph import Affinities, calibrate
-from tsnekit.graph.checks import checked
 from tsnekit.graph.dense import RECALL
 from tsnekit.graph.distinct import DistinctRows, distinct_rows
 from tsnekit.graph.neighbors import checked_for_metric, draw_seed, neighbors_of
@@ -99,6 +98,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The share of each row's ten nearest that the search found, measured on a sample; 1 if it was exact.
     outcome_ : str
         "finished", "converged" (a stopping rule ended it), "stopped" (the callback did) or "diverged".
+    reference_ : Reference
+        What new points are placed against. It holds a copy of X, unless X is a read-only memory map.
     recipe_ : Recipe or None
         For a map from `tsnekit embed --model`, the columns that were chosen and their scaling.
     """
@@ -159,7 +160,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Map the rows of X. `y` is ignored."""
         settings = checked_settings(self)
-        vars(self).pop("_reference", None)  # an earlier fit's copy of its data
+        vars(self).pop("reference_", None)  # an earlier fit's copy of its data
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
             data = checked_for_metric(X, self.metric)
             validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
@@ -169,7 +170,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             result, projection = self._map(data, distinct, settings)
             self.embedding_ = result.embedding[distinct.inverse]
             # The copy comes last, when the graph's memory is free again.
-            self._reference = Reference.of(self, own_copy(data), projection)
+            self.reference_ = Reference.of(self, own_copy(data), projection)
         self.recipe_: Any = None
         self.kl_divergence_, self.n_iter_, self.outcome_ = (
             result.kl_divergence,
@@ -199,7 +200,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def novelty(self, X: Any) -> np.ndarray:
         """How far each row lies from the fitted data: near 1 for a row like them, and higher for a stranger.
 
-        It is the row's mean distance to its ten nearest fitted rows, over the mean of the same figure for them.
+        It is the row's mean distance to its ten nearest fitted rows, over the same figure's mean for them.
         """
         return self._for_new_rows(Reference.novelty, X)
 
@@ -207,32 +208,21 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Write the fit to one file for `tsnekit.load`. The file holds the fitted data."""
         from tsnekit.estimators.saved import save
 
-        check_is_fitted(self, "_reference")
+        check_is_fitted(self, "reference_")
         save(self, Path(path))
 
     def _for_new_rows(self, method: Callable[[Reference, Matrix], np.ndarray], X: Any) -> np.ndarray:
-        check_is_fitted(self, "_reference")
+        check_is_fitted(self, "reference_")
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
             if self.recipe_ is None:
-                return method(self._reference, self._checked_new(X))
+                return self._for_features(method, X)
             from tsnekit.prepare.frames import as_table
 
             features = self.recipe_.apply(as_table(X, self.recipe_))
-            if not features.has_values.any():
-                raise ValueError("No row has a value in the columns that the map was made from.")
-            return features.for_all_rows(method(self._reference, self._checked_new(features.values)))
+            return features.for_all_rows(self._for_features(method, features.values))
 
-    def _checked_new(self, X: Any) -> Matrix:
-        metric, has_names = self._reference.parameters["metric"], hasattr(X, "columns")
-        if has_names:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        data = checked(X, min_rows=1, distances=metric == "precomputed", allow_nan=metric == "nan_euclidean")
-        if metric == "precomputed" and data.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {data.shape[1]} features, but TSNE is expecting {self.n_features_in_} features as input: "
-                "the distances from each new row to all fitted rows."
-            )
-        return data if has_names else validate_data(self, data, reset=False, skip_check_array=True)
+    def _for_features(self, method: Callable[[Reference, Matrix], np.ndarray], X: Any) -> np.ndarray:
+        return method(self.reference_, checked_like_fitted(self, X, self.reference_.parameters["metric"]))
 
     def _map(self, X: Matrix, distinct: DistinctRows, settings: Settings) -> tuple[Map, Projection | None]:
         """The map of the distinct rows, and what `pca` did to them."""
@@ -268,8 +258,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.neighbor_recall_ = neighbors.recall
         if neighbors.recall < RECALL:
             logging.getLogger("tsnekit").warning(
-                "The search found %.0f%% of the ten nearest neighbours: this data has too little structure for "
-                "a quick search to find more.",
+                "The search found %.0f%% of the ten nearest neighbours: this data has too little structure "
+                "for a quick search to find more.",
                 100 * neighbors.recall,
             )
         return calibrate(neighbors, self.perplexity_)

@@ -17,7 +17,7 @@ _ARRAY = "$array"
 
 
 def write_archive(path: Path, kind: str, version: int, contents: Mapping[str, Any]) -> None:
-    """`contents` holds JSON values, with numeric arrays at any depth. The same contents give the same bytes."""
+    """`contents` holds JSON values, with numeric arrays at any depth. Equal contents give equal bytes."""
     arrays: dict[str, np.ndarray] = {}
 
     def encoded(value: Any, name: str) -> Any:

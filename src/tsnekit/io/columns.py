@@ -96,6 +96,8 @@ def _typed_column(cells: pa.Array) -> Column:
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
         precision = pa.float32() if kind in (pa.float16(), pa.float32()) else pa.float64()
         return Column(cells, cells.cast(precision, safe=False).to_numpy(zero_copy_only=False))
+    if pa.types.is_null(kind):
+        return Column(cells, np.full(len(cells), np.nan))
     if pa.types.is_boolean(kind):
         return Column(cells, cells.cast(pa.float32()).to_numpy(zero_copy_only=False), role="labels")
     return Column(cells)

@@ -40,7 +40,8 @@ def place(
 ) -> np.ndarray:
     """A position for each row of `conditional`, which holds its probabilities of picking the map's points.
 
-    Every row needs an entry. With less `exaggeration` than 1, the cost would fall for ever away from the map.
+    Every row needs an entry. An `exaggeration` under 1 counts as 1, or the cost would fall without end away
+    from the map.
     """
     (n, dimensions), similarity = fixed.Y.shape, fixed.similarity
     placed = np.empty((len(conditional), dimensions), np.float32)
@@ -127,7 +128,8 @@ def _squared_gap(a, b):
 
 @kernel
 def _place(
-    indptr, indices, values, Y, axes, links, shapes, points, numbers, stack, neighbors, p, sources, masses, placed
+    indptr, indices, values, Y, axes, links, shapes, points, numbers,
+    stack, neighbors, p, sources, masses, placed,
 ):  # fmt: skip
     for i in range(len(placed)):
         first, k = indptr[i], indptr[i + 1] - indptr[i]

@@ -12,7 +12,7 @@ from tsnekit.prepare.recipe import Recipe
 
 
 def as_table(X: Any, recipe: Recipe) -> Table:
-    """A frame's columns go by name. Without names, they are the recipe's columns in order, in their own units."""
+    """A frame's columns go by name. An array holds the recipe's columns in order, in their own units."""
     if isinstance(X, pd.DataFrame) and all(isinstance(name, int) for name in X.columns):
         X = X.to_numpy()
     if hasattr(X, "columns"):
@@ -27,8 +27,8 @@ def as_table(X: Any, recipe: Recipe) -> Table:
     X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if X.shape[1] != (width := recipe.unnamed_width or len(recipe.columns)):
         raise ValueError(
-            f"X has {X.shape[1]:,} columns, and the map was made from {width:,}. Give those, in their order, or a "
-            "DataFrame that names them."
+            f"X has {X.shape[1]:,} columns, and the map was made from {width:,}. Give those in order, "
+            "or a DataFrame that names them."
         )
     if recipe.matrix is None and not sparse.issparse(X):
         return build_table(zip(recipe.columns, X.T, strict=True), len(X), ReadOptions())

@@ -67,9 +67,9 @@ def prepare(table: Table, choices: Choices | None = None, metric: str | None = N
     is_vectors = selection.in_matrix and table.matrix is not None and table.matrix.kind == "vectors"
     metric = metric or ("cosine" if is_vectors else "euclidean")
     notes = [
-        f"Features: {_describe_features(recipe, selection)}",
+        f"Features: {describe_features(recipe, selection.in_matrix)}",
         *(f"Carried ({reason}): {listed(names)}" for reason, names in by_reason(carried).items()),
-        *_describe_gaps(filled),
+        *describe_gaps(filled),
         f"Scaling: {how}. Distance: {metric}.",
     ]
     return Prepared(
@@ -145,14 +145,14 @@ def _usual_scale(values: Any, table: Table, selection: Selection) -> tuple[Any, 
     return "none", "the columns share a scale"
 
 
-def _describe_features(recipe: Recipe, selection: Selection) -> str:
+def describe_features(recipe: Recipe, in_matrix: bool) -> str:
     columns = counted(len(recipe.columns), "column")
     if recipe.unnamed_width:
         return f"{columns} of {recipe.matrix}"
-    return f"{columns}{f' of {recipe.matrix}' if selection.in_matrix else ''}: {listed(recipe.columns, 14)}"
+    return f"{columns}{f' of {recipe.matrix}' if in_matrix else ''}: {listed(recipe.columns, 14)}"
 
 
-def _describe_gaps(features: Features) -> list[str]:
+def describe_gaps(features: Features) -> list[str]:
     notes = []
     if n_rows := np.count_nonzero(features.n_imputed):
         cells = counted(features.n_imputed.sum(), "cell")

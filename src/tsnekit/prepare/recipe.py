@@ -21,6 +21,14 @@ class Features:
     n_imputed: np.ndarray
     """For each row of the table, how many of its cells took a median."""
 
+    def for_all_rows(self, results: np.ndarray) -> np.ndarray:
+        """Spreads results for the rows of `values` over the table's rows, with NaN for the others."""
+        spread = np.full(
+            (len(self.has_values), *results.shape[1:]), np.nan, np.result_type(results, np.float32)
+        )
+        spread[self.has_values] = results
+        return spread
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -51,7 +59,7 @@ class Recipe:
 
     def measure(self, table: Table) -> Any:
         """The chosen columns in their own units, with NaN for gaps. A whole matrix is passed on uncopied."""
-        if table.matrix is not None and (self.matrix is not None or self.columns[0] not in table.columns):
+        if self.uses_matrix(table):
             return self._from_matrix(table)
         # A cytometer's file knows best how its own channels spill over.
         own = table.cytometry if table.cytometry and table.cytometry.spillover is not None else self
@@ -62,13 +70,21 @@ class Recipe:
             names = list(dict.fromkeys([*self.columns, *own.spillover_columns]))
             values = self._from_columns(table, names)
             spilt = [names.index(name) for name in own.spillover_columns]
-            values[:, spilt] = values[:, spilt] @ np.linalg.inv(spillover)
+            # Row by row, because the rounding of a matrix product depends on its size.
+            values[:, spilt] = (np.ascontiguousarray(values[:, spilt])[:, None] @ np.linalg.inv(spillover))[
+                :, 0
+            ]
             values = values[:, : len(self.columns)]
         return np.arcsinh(values / self.cofactor) if self.cofactor else values
+
+    def uses_matrix(self, table: Table) -> bool:
+        return table.matrix is not None and (self.matrix is not None or self.columns[0] not in table.columns)
 
     def fill(self, measured: Any, gaps_by_row: np.ndarray) -> Features:
         """Medians for the gaps; rows that are nothing but gaps are set aside."""
         has_values = gaps_by_row < len(self.columns)
+        if not has_values.any():
+            raise ValueError("No row has a value in the columns that the map was made from.")
         if gaps_by_row.any():
             require(1.3 * measured.nbytes, "Filling the missing cells", "Fill them in the file first.")
             measured = np.asarray(measured[has_values])
@@ -88,8 +104,7 @@ class Recipe:
         return Features(values, features.has_values, features.n_imputed)
 
     def _from_columns(self, table: Table, names: list[str]) -> np.ndarray:
-        present = list(table.columns)
-        found = [present[i] for i in _positions(names, present)]
+        found = columns_named(names, table)
         numbers = [feature_numbers(name, without_na(table.columns[name], self.na)) for name in found]
         return np.array(numbers).T
 
@@ -106,6 +121,12 @@ class Recipe:
             values = values.astype(np.result_type(values, np.float32))
             values[np.isin(values, np.array(codes, values.dtype))] = np.nan
         return values
+
+
+def columns_named(names: list[str], table: Table) -> list[str]:
+    """The table's own spelling of each name."""
+    present = list(table.columns)
+    return [present[i] for i in _positions(names, present)]
 
 
 def _positions(names: list[str], present: list[str]) -> list[int]:

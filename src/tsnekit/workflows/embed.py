@@ -37,6 +37,7 @@ def embed(
         if name not in ("perplexity", "verbose", "n_jobs", "n_components"):
             settings["Seed" if name == "random_state" else name.replace("_", " ").capitalize()] = str(value)
     report = None if audit == "off" else audit_of(prepared, model, audit == "full")
+    model.recipe_ = prepared.recipe
     return Result(
         title, prepared, model, model.embedding_, labels, settings, _scores(X, model, metric), report
     )

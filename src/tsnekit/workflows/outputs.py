@@ -28,6 +28,7 @@ class Outputs:
     page: Path | None = None
     figure: Path | None = None
     refits: Path | None = None  # the maps of a full audit
+    model: Path | None = None
 
     def with_refits(self, source: Source) -> "Outputs":
         """map.refits.png beside map.html, or beside whichever other output there is."""
@@ -40,7 +41,7 @@ class Outputs:
         """Refuses a path that cannot be written, or that is an input under any name."""
         read = [status for source in inputs if (status := _status(source))]
         wanted = ((self.table, TABLE_SUFFIXES), (self.page, PAGE_SUFFIXES), (self.figure, FIGURE_SUFFIXES))
-        for path, suffixes in (*wanted, (self.refits, FIGURE_SUFFIXES)):
+        for path, suffixes in (*wanted, (self.refits, FIGURE_SUFFIXES), (self.model, (".tsne",))):
             if path is None or (path == STANDARD_OUTPUT and suffixes == TABLE_SUFFIXES):
                 continue
             if (status := _status(path)) and any(os.path.samestat(status, other) for other in read):
@@ -73,6 +74,9 @@ def write_outputs(
         write_table(result, outputs.table, source)
         if outputs.table != STANDARD_OUTPUT:
             yield f"Wrote {outputs.table}"
+    if outputs.model:
+        result.model.save(outputs.model)
+        yield f"Wrote {outputs.model}, for tsnekit place. It holds the features of every row."
     if outputs.figure:
         with atomic_write(outputs.figure) as draft:
             result_figure(result).savefig(draft)

@@ -67,6 +67,7 @@ def result_page(result: Result, contents: PageContents | None = None) -> Page:
         features=_feature_values(result.prepared, contents.features),
         title=result.title,
         summary={"Scores": result.scores, "Settings": result.settings},
+        background=result.background,
         **result.audited(),
     )
 
@@ -74,7 +75,7 @@ def result_page(result: Result, contents: PageContents | None = None) -> Page:
 def result_figure(result: Result) -> "Figure":
     from tsnekit.view.figure import plot
 
-    return plot(result.coordinates(), result_color(result), title=result.title)
+    return plot(result.coordinates(), result_color(result), title=result.title, background=result.background)
 
 
 def refits_figure(result: Result) -> "Figure":
@@ -105,7 +106,9 @@ def color_name(result: Result, among: Sequence[str]) -> str | None:
         is_label = named_like_label(name) or bool(re.fullmatch(r"y( name)?|.*celltype", words(name)))
         if 1 < n_groups <= min(MOST_GROUPS, len(column.cells) / 2):
             ranks[name] = (is_label, column.numbers is None)
-    return max(ranks, key=ranks.__getitem__, default=None)
+    return max(
+        ranks, key=ranks.__getitem__, default=None if result.novelty is None else next(iter(result.added()))
+    )
 
 
 def _shown_columns(result: Result, names: Sequence[str]) -> pd.DataFrame:
@@ -119,7 +122,8 @@ def _shown_columns(result: Result, names: Sequence[str]) -> pd.DataFrame:
             # A code for "missing" would stretch the colour scale.
             cells = pc.if_else(np.isin(column.numbers, codes_in(prepared.recipe.na)), None, cells)
         shown[name] = _series(cells)
-    shown |= {name: _series(cells).astype("category") for name, cells in result.added().items()}
+    for name, cells in result.added().items():
+        shown[name] = _series(cells).astype("category" if pa.types.is_integer(cells.type) else float)
     return pd.DataFrame(shown)
 
 

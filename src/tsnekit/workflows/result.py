@@ -26,6 +26,9 @@ class Result:
     settings: Mapping[str, str]
     scores: Mapping[str, str]
     report: "Report | None" = None
+    novelty: np.ndarray | None = None
+    background: np.ndarray | None = None
+    """The map in which these rows were placed."""
 
     def coordinates(self) -> np.ndarray:
         """A position for each row of the file; NaN for a row without values."""
@@ -58,16 +61,20 @@ class Result:
         return {name: cells(name) for name in self.prepared.carried}
 
     def added(self) -> dict[str, pa.Array]:
-        """Our own columns, clusters first, under names that the carried ones leave free."""
+        """Our own columns, clusters or novelty first, under names that the carried ones leave free."""
         features = self.prepared.features
         added = {}
         if self.clusters is not None:
             added["cluster"] = self._for_all_rows(self.clusters)
         if features.n_imputed.any():
             added["imputed"] = np.where(features.has_values, features.n_imputed, np.nan)
-        names = unique_names([*self.prepared.carried, *added])[len(self.prepared.carried) :]
-        columns = (pa.array(values, from_pandas=True).cast(pa.int32()) for values in added.values())
-        return dict(zip(names, columns, strict=True))
+        columns = {
+            name: pa.array(values, from_pandas=True).cast(pa.int32()) for name, values in added.items()
+        }
+        if self.novelty is not None:
+            columns = {"novelty": pa.array(self._for_all_rows(self.novelty), from_pandas=True)} | columns
+        names = unique_names([*self.prepared.carried, *columns])[len(self.prepared.carried) :]
+        return dict(zip(names, columns.values(), strict=True))
 
     def table(self) -> pa.Table:
         """Carried columns, coordinates, then our own. An older tsne0 in the file becomes tsne0_2."""
@@ -77,10 +84,7 @@ class Result:
         return pa.table(dict(zip(names, carried.values(), strict=True)) | axes | self.added())
 
     def _for_all_rows(self, values: np.ndarray) -> np.ndarray:
-        has_values = self.prepared.features.has_values
-        spread = np.full((len(has_values), *values.shape[1:]), np.nan, np.result_type(values, np.float32))
-        spread[has_values] = values
-        return spread
+        return self.prepared.features.for_all_rows(values)
 
 
 def dense(values: Any) -> np.ndarray:

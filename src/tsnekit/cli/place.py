@@ -1,0 +1,57 @@
+"""tsnekit place"""
+
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from tsnekit.cli import options, terminal
+
+
+@click.command()
+@click.argument("map_file", metavar="MAP", type=click.Path(True, dir_okay=False, path_type=Path))
+@options.writing
+@options.reading
+@options.coloring
+@options.missing
+@options.jobs
+@options.quiet
+def place(
+    map_file: Path,
+    source: Path | IO[bytes],
+    page_columns: tuple[str, ...],
+    n_jobs: int | None,
+    quiet: bool,
+    **flags: Any,
+) -> None:
+    """Place the rows of a file in a saved map.
+
+    MAP comes from `tsnekit embed --model`. FILE's columns are matched by name, and scaled as the map's were.
+    Without -o, --html or --png, new.csv gives new.placed.csv and the page new.placed.html.
+    """
+    from tsnekit.estimators.saved import load
+    from tsnekit.io.table import ReadOptions, counted
+    from tsnekit.prepare.selection import Choices
+    from tsnekit.workflows.outputs import Outputs, beside, write_outputs
+    from tsnekit.workflows.pictures import page_contents
+    from tsnekit.workflows.place import place, prepare_like, read_new_rows
+
+    say = terminal.keep_quiet if quiet else terminal.say
+    reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
+    outputs = options.take(Outputs, flags)
+    if outputs == Outputs():
+        outputs = Outputs(beside(source, ".placed.csv"), beside(source, ".placed.html"))
+    outputs.check([map_file, source, reading.metadata])
+
+    model = load(map_file)
+    table = read_new_rows(source, reading, model)
+    name = source.name if isinstance(source, Path) else "standard input"
+    say(f"Read {counted(table.n_rows, 'row')} from {name}.", *table.notes)
+    prepared = prepare_like(model, table, choices)
+    say(*prepared.notes)
+    contents = page_contents(prepared, page_columns or None)
+    with terminal.notices(quiet):
+        result = place(model, prepared, title=f"{name} in {map_file.name}", n_jobs=n_jobs, verbose=not quiet)
+        say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
+        for line in write_outputs(result, outputs, contents, source):
+            say(line)

@@ -1,0 +1,101 @@
+"""From a file of new rows to their places in a saved map."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tsnekit.estimators.tsne import TSNE
+from tsnekit.graph.checks import checked
+from tsnekit.io.read import read_table
+from tsnekit.io.table import ReadOptions, Source, Table, counted
+from tsnekit.prepare.missing import count_gaps, refuse_missing_codes
+from tsnekit.prepare.plan import Prepared, describe_features, describe_gaps
+from tsnekit.prepare.recipe import Recipe, columns_named
+from tsnekit.prepare.selection import Choices, match_names, matrix_names, select
+from tsnekit.runtime import parallel, progress
+from tsnekit.workflows.result import Result
+
+STRANGE = 2.0  # a novelty that about one fitted row in a hundred reaches, or fewer
+
+
+def read_new_rows(source: Source, options: ReadOptions, model: TSNE) -> Table:
+    """Where the file has several arrays, the one that the map was made from."""
+    key = model.recipe_ and model.recipe_.matrix
+    if key and options.use is None and isinstance(source, Path):
+        if key.startswith("X_") and source.suffix.lower() == ".h5ad":
+            raise ValueError(
+                f"The map was made from {key}, and each file's own {key} has other axes. If both files share "
+                f"one projection, give --use {key}. Otherwise make the map from counts, with --use X."
+            )
+        with suppress(ValueError):  # a file without that name may still have one array
+            return read_table(source, replace(options, use=key))
+    return read_table(source, options)
+
+
+def prepare_like(model: TSNE, table: Table, choices: Choices) -> Prepared:
+    """The features of the new rows, made as the fitted ones were. All other columns are carried."""
+    recipe = model.recipe_ or _plain_recipe(model, table)
+    recipe = replace(recipe, na=[*recipe.na, *choices.na])
+    measured = recipe.measure(table)
+    by_row, by_column = count_gaps(measured, recipe.columns)
+    if by_row.any() and recipe.medians is None:
+        raise ValueError(
+            f"Column {recipe.columns[by_column.argmax()]!r} has missing cells, and this map has no "
+            "rule to fill them."
+        )
+    features = recipe.scale(recipe.fill(measured, by_row))
+    if table.matrix is None and not table.cytometry:
+        columns = zip(recipe.columns, measured.T, by_column, strict=True)
+        refuse_missing_codes(
+            {name: values for name, values, gaps in columns if gaps < table.n_rows}, choices.keep_values
+        )
+
+    in_matrix = recipe.uses_matrix(table)
+    mapped = set() if in_matrix else set(columns_named(recipe.columns, table))
+    carried = {name: "not in the map" for name in table.columns if name not in mapped}
+    color = match_names(choices.color, [*carried, *recipe.columns, "novelty"], "--color")
+    source = replace(recipe, matrix=table.matrix.key) if table.matrix else recipe
+    notes = (f"Features: {describe_features(source, in_matrix)}", *describe_gaps(features))
+    return Prepared(table, recipe, features, measured, carried, color, model.metric, "as in the map", notes)
+
+
+def place(
+    model: TSNE, prepared: Prepared, *, title: str, n_jobs: int | None = None, verbose: bool = False
+) -> Result:
+    reference = model.reference_
+    with parallel.threads(n_jobs), progress.shown(verbose):
+        X = checked(prepared.features.values, min_rows=1, distances=model.metric == "precomputed")
+        Y, novelty = reference.place(X), reference.novelty(X).astype(np.float32)
+    if strangers := np.count_nonzero(novelty > STRANGE):
+        warnings.warn(
+            f"Novelty is above {STRANGE:g} in {counted(strangers, 'row')} of {len(Y):,}. Such a row is "
+            "far from all fitted rows, whichever group it lands in.",
+            stacklevel=2,
+        )
+    settings = {
+        "New rows": f"{len(Y):,}",
+        "Fitted rows": f"{len(reference.embedding):,}",
+        "Metric": model.metric,
+    }
+    scores = {"Median novelty": f"{np.median(novelty):.2f}"}
+    return Result(
+        title, prepared, model, Y, None, settings, scores, novelty=novelty, background=reference.embedding
+    )
+
+
+def _plain_recipe(model: TSNE, table: Table) -> Recipe:
+    """For a map that was fitted in Python: its columns as they stand, by name if it knows their names."""
+    if hasattr(model, "feature_names_in_"):
+        return Recipe(model.feature_names_in_.tolist())
+    names = matrix_names(table.matrix) or list(table.columns)
+    if len(names) != model.n_features_in_:
+        names = select(table, Choices()).features
+    if len(names) != model.n_features_in_:
+        raise ValueError(
+            f"The map was made from {counted(model.n_features_in_, 'column')} without names, and the file "
+            f"has {counted(len(names), 'feature')}."
+        )
+    return Recipe(names, matrix=table.matrix and table.matrix.key)
