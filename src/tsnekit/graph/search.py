@@ -97,6 +97,8 @@ def search_for(
             X, lambda block, _: (None, distances(block)), np.clip(2**21 / n, 16, 256), distances.unit
         )
     if stable and metric == "nan_euclidean":  # a matrix product, so one row at a time
+        from sklearn.metrics import pairwise_distances
+
         return BlockSearch(X, lambda block, _: (None, pairwise_distances(block, X, metric, **params)), 1)
     return _scikit_learn_search(
         X, metric, with_default_scales(X, metric, params), 2e7 / (n * max(X.size / n, 1))
