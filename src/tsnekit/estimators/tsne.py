@@ -70,7 +70,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     kernel : "student", "gaussian" or "sne", default="student"
         "gaussian" is symmetric SNE, and "sne" the original, normalised by row.
     dof : float or "auto", default="auto"
-        Degrees of freedom of the Student kernel; fewer give heavier tails. "auto" is max(n_components − 1, 1).
+        Degrees of freedom of the Student kernel; fewer give heavier tails.
+        "auto" is max(n_components − 1, 1).
     exaggeration : float, default=1
         How much stronger the attraction stays after the early phase.
     global_weight : float, default=0

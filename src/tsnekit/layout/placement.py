@@ -36,12 +36,12 @@ class FixedMap:
 
 
 def place(
-    conditional: SparseRows, fixed: FixedMap, exaggeration: float = 1.0, angle: float = 0.4
+    conditional: SparseRows, fixed: FixedMap, exaggeration: float = 1.0, angle: float = 0.35
 ) -> np.ndarray:
     """A position for each row of `conditional`, which holds its probabilities of picking the map's points.
 
-    Every row needs an entry. An `exaggeration` under 1 counts as 1, or the cost would fall without end away
-    from the map.
+    Every row needs an entry. An `exaggeration` under 1 counts as 1, or the cost would fall without end
+    away from the map.
     """
     (n, dimensions), similarity = fixed.Y.shape, fixed.similarity
     placed = np.empty((len(conditional), dimensions), np.float32)
