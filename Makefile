@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-EXTRAS := bio,dev
+EXTRAS := bio,dask,dev
 
 .PHONY: demo test lint bench
 

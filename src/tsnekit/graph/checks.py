@@ -12,8 +12,18 @@ from tsnekit.runtime import parallel
 MAX_ROWS = 2**31 - 1
 
 
-def checked(X: Any, *, min_rows: int = 2, distances: bool = False, allow_nan: bool = False) -> Matrix:
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask.")
+
+
+def checked(
+    X: Any, *, min_rows: int = 2, distances: bool = False, allow_nan: bool = False, first_row: int = 0
+) -> Matrix:
     """A dense numeric array or a canonical CSR matrix, all finite. An array is not copied, and X never changes."""
+    if is_dask(X):
+        raise ValueError(
+            "Only TSNE reads Dask input in chunks. Here, pass X.compute() if it fits in memory, or a sample of rows."
+        )
     given = X
     for name, dtype in getattr(getattr(X, "dtypes", None), "items", tuple)():
         if dtype.kind in "mM" or (
@@ -49,7 +59,7 @@ def checked(X: Any, *, min_rows: int = 2, distances: bool = False, allow_nan: bo
         if fault:
             value, (row, column) = X[fault], fault
             name = f" ({list(given.columns)[column]!r})" if hasattr(given, "columns") else ""
-            where = f"row {row}, column {column}{name}, counting from 0"
+            where = f"row {first_row + row}, column {column}{name}, counting from 0"
             if np.isfinite(value):
                 raise ValueError(f"Negative values in data: the distance in {where}, is {value}.")
             raise ValueError(

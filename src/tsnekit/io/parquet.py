@@ -14,7 +14,10 @@ def read_parquet(source: Source, options: ReadOptions) -> Table:
         groups = (file.metadata.row_group(i) for i in range(file.num_row_groups))
         n_values = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
         require(16 * n_values, "Reading this file", "Save the features as .npy, which is read in blocks.")
-        data = file.read()
+        return table_from_arrow(file.read(), options)
+
+
+def table_from_arrow(data: pyarrow.Table, options: ReadOptions) -> Table:
     names = [ROW_NAME if name == "__index_level_0__" else name for name in data.column_names]
     table = build_table(zip(names, data.columns, strict=True), data.num_rows, options)
     from_pandas = data.schema.pandas_metadata or {"columns": [], "index_columns": []}

@@ -1,6 +1,7 @@
 """Layouts to start from. Each has any scale; the optimiser sets its own."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _WILD, _WILD_IF_HELD = 8, 200
 _SAMPLE_CELLS, _LEAST_SAMPLE = 2**20, 2000
 _DENSE_SPECTRUM_ROWS = 500
 _LANDMARKS = 600
+_ANGLES = ("cosine", "correlation")
 
 
 def large_scale_layout(X: Matrix, metric: Any, dimensions: int, seed: int, held: bool) -> np.ndarray | None:
@@ -26,9 +28,7 @@ def large_scale_layout(X: Matrix, metric: Any, dimensions: int, seed: int, held:
         return _classical_mds(X, dimensions, seed) if held and not sparse.issparse(X) else None
     if metric == "nan_euclidean" and not sparse.issparse(X):
         X = np.where(np.isnan(X), np.ma.masked_invalid(X).mean(axis=0).filled(0), X)
-    return pca_start(
-        X, dimensions, seed, metric in ("cosine", "correlation"), _WILD_IF_HELD if held else _WILD
-    )
+    return pca_start(X, dimensions, seed, metric in _ANGLES, _WILD_IF_HELD if held else _WILD)
 
 
 def _classical_mds(distances: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
@@ -52,6 +52,19 @@ def pca_start(
     """
     if sparse.issparse(X):
         return _sparse_pca(X, dimensions, seed, by_angle, wild)
+    return _dense_pca(X, dimensions, seed, by_angle, wild)(X)
+
+
+def layout_from_sample(
+    sample: np.ndarray, metric: str, dimensions: int, seed: int, held: bool
+) -> Callable[[np.ndarray], np.ndarray]:
+    """`large_scale_layout` for dense data that is not in one place, as a function of any of its rows."""
+    return _dense_pca(sample, dimensions, seed, metric in _ANGLES, _WILD_IF_HELD if held else _WILD)
+
+
+def _dense_pca(
+    X: np.ndarray, dimensions: int, seed: int, by_angle: bool, wild: float
+) -> Callable[[np.ndarray], np.ndarray]:
     space = Space.fit(X, "cosine" if by_angle else "euclidean")
     stride = len(X) // max(_SAMPLE_CELLS // X.shape[1], _LEAST_SAMPLE) + 1
     sample = space.points(X[np.random.default_rng(seed).permutation(len(X))[::stride]])
@@ -59,8 +72,8 @@ def pca_start(
     sample = sample - middle
     limit = wild * _usual_length(sample)
     projection = Projection.fit(_drawn_in(sample, limit), dimensions, seed)
-    return _drawn_in(
-        space.project(X, projection.axes) - (middle + projection.center) @ projection.axes, limit
+    return lambda rows: _drawn_in(
+        space.project(rows, projection.axes) - (middle + projection.center) @ projection.axes, limit
     )
 
 
