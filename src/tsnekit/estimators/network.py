@@ -59,7 +59,9 @@ def forward(X: Matrix, scaling: Scaling, coefs: list[np.ndarray], intercepts: li
 
 
 @kernel
-def _layer(inputs, weights, bias, floor, outputs):
+def _layer(
+    inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, floor: float, outputs: np.ndarray
+) -> None:
     """Four rows by sixteen units at a time. A short batch repeats its last row, into three spare outputs."""
     count, units = len(inputs), len(bias)
     for first in range(0, count, 4):

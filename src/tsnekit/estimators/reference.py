@@ -66,9 +66,8 @@ class Reference:
 
     def novelty(self, X: Matrix) -> np.ndarray:
         """Each row's mean distance to its nearest fitted rows, over the mean of the same figure for them."""
-        lookup = self._lookup
+        lookup, spacings = self._lookup, self._spacings
         k = min(_NOVELTY_NEIGHBORS, len(lookup.distinct.first) - 1)
-        spacings = np.full(len(lookup.distinct.first), np.nan)
 
         def find_spacings(rows: np.ndarray) -> None:
             if len(rows):
@@ -114,6 +113,11 @@ class Reference:
     def _lookup(self) -> Lookup:
         k, parameters = neighbor_count(self.perplexity, len(self.embedding)), self.parameters
         return Lookup(self.data, k, parameters["metric"], parameters["metric_params"], self.projection)
+
+    @cached_property
+    def _spacings(self) -> np.ndarray:
+        """Each distinct row's mean distance to its nearest; NaN until a novelty needs it."""
+        return np.full(len(self._lookup.distinct.first), np.nan)
 
     @cached_property
     def _fixed_map(self) -> FixedMap:

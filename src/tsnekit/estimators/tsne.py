@@ -161,7 +161,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Map the rows of X. `y` is ignored."""
         settings = checked_settings(self)
-        vars(self).pop("reference_", None)  # an earlier fit's copy of its data
+        self.__dict__.pop("reference_", None)  # an earlier fit's copy of its data
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
             data = checked_for_metric(X, self.metric)
             validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)

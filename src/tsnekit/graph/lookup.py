@@ -37,8 +37,10 @@ class Lookup:
             return
         points = self.distinct.take(X)
         search = search_for(projection(points) if projection else points, metric, params, stable=True)
-        is_large = isinstance(search, DenseSearch) and len(hashes) > max(_EXACT_ROWS, 50 * k)
-        self._query = ProbingSearch(search, k).query if is_large else search.query
+        if isinstance(search, DenseSearch) and len(hashes) > max(_EXACT_ROWS, 50 * k):
+            self._query = ProbingSearch(search, k).query
+        else:
+            self._query = search.query
 
     def equal_rows(self, X: Matrix) -> np.ndarray:
         """For each row, the fitted one with the same values, or −1."""

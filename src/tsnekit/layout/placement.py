@@ -6,6 +6,7 @@ whole map. Up to a constant, that is Σⱼ pⱼ (−log wⱼ) + log φ. No term 
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from tsnekit.layout.tree import build_tree, sources_around
 from tsnekit.runtime import lanes, parallel
 from tsnekit.runtime.jit import formula, kernel
 from tsnekit.runtime.lanes import WIDTH
+
+Array = np.ndarray
+Point = tuple[float, ...]
 
 _MOST_STEPS = 60
 _SETTLED = 3e-3  # a step this short ends the descent
@@ -56,7 +60,8 @@ def place(
         indptr = conditional.indptr[rows.start : rows.stop + 1]
         _place(
             indptr, conditional.indices, conditional.values, fixed.Y, axes_of(fixed.Y), *fixed.tree, numbers,
-            np.empty(128, np.int64), *weighted_points(np.diff(indptr).max()), *weighted_points(n), placed[rows],
+            np.empty(128, np.int64), *weighted_points(np.diff(indptr).max()), *weighted_points(n),
+            placed[rows],
         )  # fmt: skip
 
     parallel.each(settle, parallel.pieces(len(placed), _POINTS_PER_PIECE))
@@ -64,25 +69,27 @@ def place(
 
 
 @formula
-def similarity_of(squared, scale, power):
+def similarity_of(squared: Any, scale: float, power: float) -> Any:
     """w, from the squared distance. A scale of zero stands for the Gaussian kernel."""
     return damping(squared, scale) ** power if scale else math.exp(0 - squared)
 
 
 @formula
-def stretch_of(squared, scale, power):
+def stretch_of(squared: Any, scale: float, power: float) -> Any:
     """−log w"""
     return power * math.log(1 + scale * squared) if scale else squared
 
 
 @formula
-def next_rate(rate, improved):
+def next_rate(rate: Any, improved: bool) -> Any:
     """A rate of 1 steps to where the neighbours' springs would balance the push as it stands."""
     return rate * np.float32(1.5 if improved else 0.3)
 
 
 @kernel
-def _cost_and_step(here, neighbors, p, k, sources, masses, count, numbers):
+def _cost_and_step(
+    here: Point, neighbors: Array, p: Array, k: int, sources: Array, masses: Array, count: int, numbers: Array
+) -> tuple[float, Point]:
     """The cost at a place, and its downhill gradient divided by the curvature of the pull."""
     scale, power, exaggeration = numbers[0], numbers[1], numbers[2]
     pull = push = lanes.zeros(here, WIDTH)
@@ -104,11 +111,11 @@ def _cost_and_step(here, neighbors, p, k, sources, masses, count, numbers):
 
 
 @formula
-def _most_central(neighbors, p, k, axes, scale, power):
+def _most_central(neighbors: Array, p: Array, k: int, axes: Point, scale: float, power: float) -> Point:
     """The neighbour that stretches the springs least. Their mean could lie in the void between two groups."""
     best, least = 0, np.float32(np.inf)
     for candidate in range(k):
-        if p[candidate] * 4 * k < 1:
+        if p[candidate] * 4 * k < 1:  # too light to be worth the trial
             continue
         here = lanes.sums(lanes.load_rows(neighbors, candidate, neighbors.shape[1], axes, 1))
         stretch = lanes.zeros(1, WIDTH)
@@ -121,16 +128,17 @@ def _most_central(neighbors, p, k, axes, scale, power):
 
 
 @formula
-def _squared_gap(a, b):
+def _squared_gap(a: Point, b: Point) -> float:
     gap = lanes.zeros(a, 1) + a - b
     return lanes.sums(lanes.fold(gap * gap))[0]
 
 
 @kernel
 def _place(
-    indptr, indices, values, Y, axes, links, shapes, points, numbers,
-    stack, neighbors, p, sources, masses, placed,
-):  # fmt: skip
+    indptr: Array, indices: Array, values: Array, Y: Array, axes: Point,
+    links: Array, shapes: Array, points: Array, numbers: Array,
+    stack: Array, neighbors: Array, p: Array, sources: Array, masses: Array, placed: Array,
+) -> None:  # fmt: skip
     for i in range(len(placed)):
         first, k = indptr[i], indptr[i + 1] - indptr[i]
         for j in range(k + WIDTH):  # the last neighbour, without weight, fills the last vector

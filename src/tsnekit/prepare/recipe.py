@@ -96,7 +96,8 @@ class Recipe:
         if self.depth is not None:
             values = log_normalized(values, self.depth)
         if self.components is not None:
-            values = values @ self.components.T - self.components @ self.center
+            # Without BLAS, whose rounding would differ once the recipe has been saved and loaded.
+            values = values @ self.components.T - np.multiply(self.components, self.center, order="C").sum(1)
         elif self.spread is not None:
             require(8 * values.shape[0] * values.shape[1], "Scaling the features", "Give --scale none.")
             values = np.asarray(values - self.center)

@@ -42,7 +42,6 @@ def log_normalized(counts: Any, depth: float) -> Any:
     from scipy import sparse
 
     values = sparse.csr_array(counts.astype(np.float32))
-    values.sort_indices()  # so that sums have the same bits whatever order the file had its genes in
     if values.data.min(initial=0) < 0:
         raise ValueError("Some values are negative, so they cannot be normalised as counts.")
     totals = row_totals(values)

@@ -18,7 +18,8 @@ from tsnekit.prepare.selection import Choices, match_names, matrix_names, select
 from tsnekit.runtime import parallel, progress
 from tsnekit.workflows.result import Result
 
-STRANGE = 2.0  # a novelty that about one fitted row in a hundred reaches, or fewer
+STRANGE = 2.0  # a novelty that about one ordinary row in a hundred reaches
+_USUAL_STRANGERS = 0.05
 
 
 def read_new_rows(source: Source, options: ReadOptions, model: TSNE) -> Table:
@@ -69,7 +70,8 @@ def place(
     with parallel.threads(n_jobs), progress.shown(verbose):
         X = checked(prepared.features.values, min_rows=1, distances=model.metric == "precomputed")
         Y, novelty = reference.place(X), reference.novelty(X).astype(np.float32)
-    if strangers := np.count_nonzero(novelty > STRANGE):
+    strangers = np.count_nonzero(novelty > STRANGE)
+    if strangers > _USUAL_STRANGERS * len(Y):
         warnings.warn(
             f"Novelty is above {STRANGE:g} in {counted(strangers, 'row')} of {len(Y):,}. Such a row is "
             "far from all fitted rows, whichever group it lands in.",
@@ -80,7 +82,7 @@ def place(
         "Fitted rows": f"{len(reference.embedding):,}",
         "Metric": model.metric,
     }
-    scores = {"Median novelty": f"{np.median(novelty):.2f}"}
+    scores = {"Median novelty": f"{np.median(novelty):.2f}", f"Rows above {STRANGE:g}": f"{strangers:,}"}
     return Result(
         title, prepared, model, Y, None, settings, scores, novelty=novelty, background=reference.embedding
     )
@@ -98,4 +100,4 @@ def _plain_recipe(model: TSNE, table: Table) -> Recipe:
             f"The map was made from {counted(model.n_features_in_, 'column')} without names, and the file "
             f"has {counted(len(names), 'feature')}."
         )
-    return Recipe(names, matrix=table.matrix and table.matrix.key)
+    return Recipe(names, matrix=table.matrix.key if table.matrix else None)

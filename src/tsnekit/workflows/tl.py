@@ -45,7 +45,11 @@ def tsne(
     Returns a changed copy if `copy` is set, and otherwise None.
     """
     adata = adata.copy() if copy else adata
-    shared = {"early_exaggeration": early_exaggeration, "learning_rate": learning_rate, "n_jobs": n_jobs}
+    shared: dict[str, Any] = {
+        "early_exaggeration": early_exaggeration,
+        "learning_rate": learning_rate,
+        "n_jobs": n_jobs,
+    }
     model = TSNE(perplexity=perplexity, metric=metric, random_state=random_state, **shared, **parameters)
     if use_graph or neighbors_key is not None:
         used: dict[str, Any] = {"neighbors_key": neighbors_key or "neighbors"}
