@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-EXTRAS := bio,dask,dev
+EXTRAS := bio,dask,lab,dev
 
 .PHONY: demo test lint bench
 
