@@ -5,6 +5,7 @@ import click
 from tsnekit.cli.compare import compare
 from tsnekit.cli.demo import demo
 from tsnekit.cli.embed import embed
+from tsnekit.cli.lab import lab
 from tsnekit.cli.place import place
 from tsnekit.cli.terminal import PlainErrors
 
@@ -21,3 +22,4 @@ main.add_command(embed)
 main.add_command(place)
 main.add_command(compare)
 main.add_command(demo)
+main.add_command(lab)
