@@ -19,7 +19,7 @@ def log_radii(points):
 @pytest.mark.parametrize("share", [0.05, 0.1])
 @pytest.mark.parametrize("form", ["data", "distances", "random start", "classic"])
 def test_global_weight_shows_the_special_trips_as_pca_does_and_keeps_the_neighbours(share, form):
-    routes = datasets.routes(special=share, random_state=1)
+    routes = datasets.routes(special=share, random_state=0)
     X = (routes.X - routes.X.mean(axis=0)) / routes.X.std(axis=0)
     settings = {
         "data": {},

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from tsnekit.graph.checks import checked
-from tsnekit.graph.perplexity import Perplexity, as_perplexities, default_perplexity
+from tsnekit.graph.perplexity import Perplexity, as_perplexities, default_perplexity, kept_neighbors
 from tsnekit.graph.rows import Matrix
 from tsnekit.layout import Settings
 from tsnekit.runtime import memory
@@ -56,12 +56,16 @@ def require_room(X: Matrix, n: int, k: int, settings: Settings, precomputed: boo
         advice = "Use method='auto', which keeps only each row's nearest neighbours."
         memory.require(24 * entries, f"method='exact' on {n:,} rows", advice)
     else:
-        # The search holds the rows twice as float32. The layout holds P, its transpose and its edges.
-        search = 8 * entries + (0 if precomputed else 8 * X.size * n / X.shape[0])
-        advice = "Lower the perplexity, reduce wide data with pca=50, or fit a sample."
-        memory.require(
-            max(search, 22 * entries) + 100 * n, f"A map of {n:,} rows with {k} neighbours each", advice
+        # The search holds the rows twice as float32 (of wide ones, a projection), and its neighbours. Then
+        # P is made beside those, and the layout holds P, its transpose and its edges.
+        width = 0 if precomputed else X.size / X.shape[0] * 4 if sparse.issparse(X) else min(X.shape[1], 384)
+        kept = entries * kept_neighbors(n, k, k / 3) / k
+        needed = max(8 * entries + 8 * width * n, 8 * entries + 8 * kept, 24 * kept) + 100 * n
+        advice = (
+            "Lower the perplexity, reduce wide data with pca=50, fit a sample and place the rest with transform, "
+            "or use a Dask cluster."
         )
+        memory.require(needed, f"A map of {n:,} rows with {k} neighbours each", advice)
     if n > MOST_ROWS_FOR_EXACT_FORCES and settings.needs_exact_forces:
         raise ValueError(
             f"These settings compare all pairs at every step, which is limited to "

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,15 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "density_weight": [_SHARE],
     "pca": [None, _COUNT],
     "callback": [None, callable],
+    "checkpoint": [None, str, PathLike],
 }
+
+# These say how a fit is run, and do not change its result.
+OF_THE_RUN = ("callback", "checkpoint", "verbose", "n_jobs")
+
+
+def shaping_parameters(model: Any) -> dict[str, Any]:
+    return {name: value for name, value in model.get_params(deep=False).items() if name not in OF_THE_RUN}
 
 
 def checked_settings(model: Any) -> Settings:

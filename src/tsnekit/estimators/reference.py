@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tsnekit.estimators.parameters import settings_among
+from tsnekit.estimators.parameters import settings_among, shaping_parameters
 from tsnekit.graph.lookup import Lookup
 from tsnekit.graph.perplexity import Perplexity, conditional_probabilities, neighbor_count
 from tsnekit.graph.principal import Projection
@@ -20,7 +20,6 @@ from tsnekit.runtime import parallel, progress
 
 _NOVELTY_NEIGHBORS = 10
 _CELLS_PER_BLOCK = 2**22
-_OF_THE_SESSION = ("callback", "verbose", "n_jobs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +37,7 @@ class Reference:
         """Of a fitted model, and data that nobody else can change."""
         parameters = {
             name: value if callable(value) else copy.deepcopy(value)
-            for name, value in model.get_params(deep=False).items()
-            if name not in _OF_THE_SESSION
+            for name, value in shaping_parameters(model).items()
         }
         return cls(data, model.embedding_.copy(), parameters, copy.copy(model.perplexity_), projection)
 
@@ -134,14 +132,20 @@ def _row_means(graph: SparseRows, values: np.ndarray | None = None) -> np.ndarra
     return np.where(sizes > 0, sums / np.maximum(sizes, 1), np.inf)
 
 
-def own_copy(X: Matrix) -> Matrix:
-    """A copy, unless X is a file mapped read-only, which cannot change through X and may exceed memory."""
+def bytes_to_copy(X: Matrix) -> int:
+    """Zero for a file mapped read-only, which cannot change through X and may exceed memory."""
     if sparse.issparse(X):
-        return X.copy()
+        return X.data.nbytes + X.indices.nbytes
     owner = X
     while isinstance(owner, np.ndarray):
         owner = owner.base
-    if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+    return 0 if isinstance(owner, mmap.mmap) and memoryview(owner).readonly else X.nbytes
+
+
+def own_copy(X: Matrix) -> Matrix:
+    if sparse.issparse(X):
+        return X.copy()
+    if not bytes_to_copy(X):
         return X
     kept = np.empty_like(X)
     parallel.each(lambda rows: np.copyto(kept[rows], X[rows]), parallel.pieces(len(X), 2**22 / X.shape[1]))

@@ -9,24 +9,27 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tsnekit.estimators.checkpoint import Checkpoint
 from tsnekit.estimators.limits import checked_like_fitted, require_room, usable_perplexity
-from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings
-from tsnekit.estimators.reference import Reference, own_copy
+from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings, shaping_parameters
+from tsnekit.estimators.reference import Reference, bytes_to_copy, own_copy
 from tsnekit.graph import Affinities, calibrate
-from tsnekit.graph.dense import RECALL
 from tsnekit.graph.distinct import DistinctRows, distinct_rows
 from tsnekit.graph.neighbors import checked_for_metric, draw_seed, neighbors_of
 from tsnekit.graph.perplexity import Perplexity, neighbor_count
+from tsnekit.graph.plan import RECALL
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
+from tsnekit.graph.space import plain_metric
 from tsnekit.layout import Map, Settings, optimize
 from tsnekit.layout.fitting import Callback, checked_start
 from tsnekit.layout.start import large_scale_layout
-from tsnekit.runtime import parallel, progress
+from tsnekit.runtime import memory, parallel, progress
 
 
 class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -82,6 +85,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         First reduce wider data to this many components (by truncated SVD when sparse).
     callback : callable, optional
         Called as `callback(step, embedding)` after each step, from 1. A true result stops the run.
+    checkpoint : path, optional
+        Keep the fit's progress in this file. After a kill, the same call resumes to the same result.
 
     Attributes
     ----------
@@ -133,6 +138,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         density_weight: float = 0.0,
         pca: int | None = None,
         callback: Callback | None = None,
+        checkpoint: str | PathLike[str] | None = None,
     ) -> None:
         self.n_components = n_components
         self.perplexity = perplexity
@@ -157,6 +163,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.density_weight = density_weight
         self.pca = pca
         self.callback = callback
+        self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Map the rows of X. `y` is ignored."""
@@ -165,6 +172,10 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
             data = checked_for_metric(X, self.metric)
             validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
+            advice = (
+                "Save X with numpy.save, and fit on numpy.load(path, mmap_mode='r'), which is not copied."
+            )
+            memory.require(bytes_to_copy(data), "Keeping a copy of X for new points", advice)
             distinct = distinct_rows(data, distances=self.metric == "precomputed")
             self.perplexity_ = usable_perplexity(self.perplexity, data.shape[0], len(distinct.first))
             self.learning_rate_ = settings.classic_rate(len(distinct.first))
@@ -237,33 +248,61 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         k = n - 1 if self.method == "exact" else neighbor_count(self.perplexity_, n)
         require_room(X, n, k, settings, precomputed)
-        X = distinct.take_square(X) if precomputed else distinct.take(X)
-        rng = check_random_state(self.random_state)
-        seed = draw_seed(rng)
+        seed = draw_seed(self.random_state)
+        checkpoint = (
+            Checkpoint(self.checkpoint, X, shaping_parameters(self), seed) if self.checkpoint else None
+        )
+        seed = checkpoint.seed if checkpoint else seed
+        X = self._distinct_data(X, distinct)
         projection = Projection.fit(X, self.pca, seed) if self.pca and self.pca < X.shape[1] else None
+        if checkpoint and checkpoint.result:
+            self.neighbor_recall_ = checkpoint.recall
+            return checkpoint.result, projection
         X = projection(X) if projection else X
 
         wants_pca = isinstance(init, str) and init == "pca"
         affinities, guide = parallel.run(
-            [lambda: self._affinities(X, k, seed), lambda: self._guide(X, seed, wants_pca)]
+            [lambda: self._affinities(X, k, seed, checkpoint), lambda: self._guide(X, seed, wants_pca)]
         )
         if wants_pca:
             init = "spectral" if guide is None else "guide"
         watch = self.callback
-        callback = watch and (lambda step, Y: watch(step, Y[distinct.inverse]))
-        result = optimize(affinities, settings, init=init, guide=guide, callback=callback, random_state=rng)
+        result = optimize(
+            affinities,
+            settings,
+            init=init,
+            guide=guide,
+            callback=watch and (lambda step, Y: watch(step, Y[distinct.inverse])),
+            random_state=seed,
+            resume=checkpoint.state if checkpoint else None,
+            keep=checkpoint.keep_state if checkpoint else None,
+        )
+        if checkpoint:
+            checkpoint.keep_result(result)
         return result, projection
 
-    def _affinities(self, X: Matrix, k: int, seed: int) -> Affinities:
+    def _distinct_data(self, X: Matrix, distinct: DistinctRows) -> Matrix:
+        if self.metric == "precomputed":
+            return distinct.take_square(X)
+        is_read_in_blocks = not sparse.issparse(X) and plain_metric(self.metric, self.metric_params or {})
+        return distinct.view(X) if is_read_in_blocks else distinct.take(X)
+
+    def _affinities(self, X: Matrix, k: int, seed: int, checkpoint: Checkpoint | None) -> Affinities:
+        if checkpoint and (affinities := checkpoint.affinities()):
+            self.neighbor_recall_ = checkpoint.recall
+            return affinities
         neighbors = neighbors_of(X, k, self.metric, self.metric_params, seed)
         self.neighbor_recall_ = neighbors.recall
         if neighbors.recall < RECALL:
             logging.getLogger("tsnekit").warning(
-                "The search found %.0f%% of the ten nearest neighbours: this data has too little structure "
-                "for a quick search to find more.",
+                "The search found %.0f%% of the ten nearest neighbours. In this data, finding more would "
+                "take much longer.",
                 100 * neighbors.recall,
             )
-        return calibrate(neighbors, self.perplexity_)
+        affinities = calibrate(neighbors, self.perplexity_)
+        if checkpoint:
+            checkpoint.keep_affinities(affinities, neighbors.recall)
+        return affinities
 
     def _guide(self, X: Matrix, seed: int, for_start: bool) -> np.ndarray | None:
         """The data's large-scale layout, if it is needed and there is a way to it."""

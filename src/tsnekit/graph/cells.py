@@ -1,10 +1,13 @@
 """Splits points into small compact cells, by k-means within k-means."""
 
 import numpy as np
+from scipy import sparse
 
+from tsnekit.graph.scan import SQUARES, Tiles
 from tsnekit.runtime import parallel
 
 _BRANCHES = 32
+_CHOICES = 48
 _ROUNDS = 4
 _TRAINING_ROWS_PER_CENTER = 64
 
@@ -55,3 +58,54 @@ def center_scores(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Half the squared distance from each point to each centre, less a constant for each point."""
     scores = points @ centers.T
     return np.subtract(np.einsum("ij,ij->i", centers, centers) / 2, scores, out=scores)
+
+
+def centers_of(points: np.ndarray, cells: list[np.ndarray]) -> np.ndarray:
+    def means(some: slice) -> np.ndarray:
+        sizes = np.array([len(cell) for cell in cells[some]])
+        members = sparse.csr_array(
+            (
+                np.repeat(np.float32(1) / sizes.astype(np.float32), sizes),
+                np.concatenate(cells[some]),
+                np.r_[0, np.cumsum(sizes)],
+            ),
+            (len(sizes), len(points)),
+        )
+        return members @ points
+
+    return np.concatenate(parallel.each(means, parallel.pieces(len(cells), 256)))
+
+
+def nearest_cells(centers: np.ndarray, count: int) -> np.ndarray:
+    """For each cell, the `count` nearest (or all), nearest first."""
+    tiles, count = (
+        Tiles.pack(centers, [np.arange(len(centers))]).in_cache_sized_cells(),
+        min(count, len(centers)),
+    )
+
+    def search(some: slice) -> np.ndarray:
+        found, raw = tiles.nearest(centers[some], count, SQUARES)
+        return np.take_along_axis(found, raw.argsort(axis=1), axis=1)
+
+    return np.concatenate(parallel.each(search, parallel.pieces(len(centers), 128)))
+
+
+def settled(points: np.ndarray, cells: list[np.ndarray]) -> list[np.ndarray]:
+    """One round of k-means over all cells, which mends the borders that the splits above them drew."""
+    centers, labels = centers_of(points, cells), np.empty(len(points), np.int32)
+    choices = nearest_cells(centers, _CHOICES)
+
+    def move(home: int) -> None:
+        scores = center_scores(points[cells[home]] - centers[home], centers[choices[home]] - centers[home])
+        labels[cells[home]] = choices[home, scores.argmin(axis=1)]
+
+    parallel.each(move, range(len(cells)))
+    ends = np.cumsum(np.bincount(labels))
+    rows = (np.sort(labels.astype(np.int64) << 32 | np.arange(len(points))) & 0xFFFFFFFF).astype(np.int32)
+    # Cells with the same centre would all go to one, and a huge cell would stall the search.
+    return [
+        part
+        for cell in np.split(rows, ends[:-1])
+        if len(cell)
+        for part in np.array_split(cell, len(cell) // 1000 + 1)
+    ]

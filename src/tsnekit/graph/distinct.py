@@ -22,6 +22,10 @@ class DistinctRows:
     def take(self, array: Matrix) -> Matrix:
         return array[self.first] if self.has_repeats else array
 
+    def view(self, X: np.ndarray) -> Matrix:
+        """`take`, for readers that ask for a block at a time."""
+        return _ChosenRows(X, self.first) if self.has_repeats else X
+
     def take_square(self, distances: Matrix) -> Matrix:
         if not self.has_repeats:
             return distances
@@ -30,6 +34,18 @@ class DistinctRows:
             needed, "The distances between the distinct rows", "Pass a sparse graph of nearest neighbours."
         )
         return distances[np.ix_(self.first, self.first)]
+
+
+class _ChosenRows:
+    def __init__(self, X: np.ndarray, rows: np.ndarray) -> None:
+        self._X, self._rows = X, rows
+        self.shape, self.size, self.dtype = (len(rows), X.shape[1]), len(rows) * X.shape[1], X.dtype
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self._X[self._rows[rows]]
 
 
 def distinct_rows(X: Matrix, distances: bool = False) -> DistinctRows:

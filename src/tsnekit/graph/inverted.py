@@ -9,28 +9,15 @@ from tsnekit.runtime.jit import kernel
 
 SPARSE_METRICS = ("cosine", "euclidean")
 
-# A column that this share of the rows use costs less in a dense matrix product than in the index.
-_COMMON = 0.04
-_MOST_COMMON_CELLS = 2**25
-
 
 class SparseDistances:
     """Distances from any sparse rows to the fitted ones, a block at a time."""
 
-    def __init__(self, X: Matrix, metric: str, stable: bool = False) -> None:
-        """With `stable`, no BLAS product is used, since its rounding depends on the size of the block."""
+    def __init__(self, X: Matrix, metric: str) -> None:
         self._cosine = metric == "cosine"
         self.unit = 1.0 if self._cosine else typical_size(X.data)
         rows = self._scaled(X)
-        use = np.bincount(rows.indices, minlength=X.shape[1])
-        common = np.argsort(-use, kind="stable")[
-            : 0 if stable else min((use > _COMMON * X.shape[0]).sum(), _MOST_COMMON_CELLS // X.shape[0])
-        ]
-        self._common, self._dense = common, rows[:, common].toarray()
-        self._lengths = rows.power(2).sum(axis=1)
-        rows.data[np.isin(rows.indices, common)] = 0
-        rows.eliminate_zeros()
-        self._columns = SparseRows.from_csr(rows.tocsc())
+        self._lengths, self._columns = rows.power(2).sum(axis=1), SparseRows.from_csr(rows.tocsc())
 
     def _scaled(self, X: Matrix) -> sparse.csr_array:
         rows = sparse.csr_array(X, dtype=np.float64, copy=True)
@@ -40,11 +27,12 @@ class SparseDistances:
         if self._cosine:
             lengths = np.sqrt(rows.power(2).sum(axis=1))
             rows.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(rows.indptr))
+        rows.data = rows.data.astype(np.float32).astype(np.float64)  # as the index holds them
         return rows
 
     def __call__(self, X: Matrix) -> np.ndarray:
         rows = self._scaled(X)
-        products = rows[:, self._common].toarray() @ self._dense.T
+        products = np.zeros((X.shape[0], len(self._lengths)))
         queries, columns = SparseRows.from_csr(rows), self._columns
         _add_products(
             queries.indptr,

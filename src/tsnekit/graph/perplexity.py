@@ -8,6 +8,7 @@ import numpy as np
 
 from tsnekit.graph.records import LARGEST_VALUE, Affinities, Neighbors, Spotcheck
 from tsnekit.graph.rows import SparseRows
+from tsnekit.graph.scan import keep_nearest
 from tsnekit.runtime import lanes, parallel
 from tsnekit.runtime.jit import kernel
 from tsnekit.runtime.lanes import WIDTH
@@ -15,6 +16,7 @@ from tsnekit.runtime.lanes import WIDTH
 Perplexity = float | Sequence[float] | np.ndarray
 
 DEFAULT_PERPLEXITY = 30.0
+_WHOLE_ROWS = 500_000
 _TOLERANCE = 1e-4  # of the entropy, in nats
 _FAR = 1e30  # pads a row to whole vectors, and gets no weight
 
@@ -42,28 +44,42 @@ def as_perplexities(perplexity: Perplexity) -> np.ndarray:
 def calibrate(
     neighbors: Neighbors, perplexity: Perplexity = DEFAULT_PERPLEXITY, *, n_jobs: int | None = None
 ) -> Affinities:
-    """Each row's probabilities of picking its neighbours. Several perplexities give the mean of theirs."""
+    """Each row's probabilities of picking its neighbours. Several perplexities give the mean of theirs.
+
+    After an approximate search of over 500,000 rows, each row keeps only its likeliest picks.
+    """
     with parallel.threads(n_jobs):
-        graph, check, log_radii = (
-            neighbors.graph,
-            neighbors.spotcheck,
-            np.empty(len(neighbors.graph), np.float32),
-        )
-        conditional = conditional_probabilities(graph, perplexity)
-
-        def measure(rows: slice) -> None:
-            entries = slice(graph.indptr[rows.start], graph.indptr[rows.stop])
-            weighted = conditional.values[entries] * np.square(
-                np.minimum(graph.values[entries], LARGEST_VALUE)
+        graph, check, n = neighbors.graph, neighbors.spotcheck, len(neighbors.graph)
+        found = len(graph.values) // n
+        kept = kept_neighbors(n, found, perplexity) if check else found
+        if kept < found:
+            conditional = SparseRows.from_table(
+                np.empty((n, kept), np.int32), np.empty((n, kept), np.float32)
             )
-            block = SparseRows(
-                graph.indptr[rows.start : rows.stop + 1] - entries.start, graph.indices[entries], weighted
-            )
-            log_radii[rows] = np.log(block.row_sums() + np.float32(1e-35))
+        else:
+            conditional = replace(graph, values=np.empty_like(graph.values))
+        log_radii = np.empty(n, np.float32)
 
-        parallel.each(measure, graph.pieces(100_000))
+        def calibrate_piece(rows: slice) -> None:
+            distances, out = graph.part(rows), conditional.part(rows)
+            p = conditional_probabilities(distances, perplexity).values
+            weighted = replace(distances, values=p * np.square(np.minimum(distances.values, LARGEST_VALUE)))
+            log_radii[rows] = np.log(weighted.row_sums() + np.float32(1e-35))
+            if kept < found:
+                indices, negated = keep_nearest(
+                    distances.indices.reshape(-1, found), -p.reshape(-1, found), kept
+                )
+                out.indices[:], p = indices.ravel(), -negated.ravel()
+            out.values[:] = p
+
+        parallel.each(calibrate_piece, graph.pieces(100_000))
         check = check and Spotcheck(check.rows, conditional_probabilities(check.graph, perplexity))
         return Affinities(conditional, neighbors.order, check, log_radii)
+
+
+def kept_neighbors(rows: int, found: int, perplexity: Perplexity) -> int:
+    """In a large graph, memory goes to the picks that hold most of the weight."""
+    return found if rows <= _WHOLE_ROWS else min(found, math.ceil(1.25 * np.max(perplexity)) + 1)
 
 
 def conditional_probabilities(distances: SparseRows, perplexity: Perplexity) -> SparseRows:

@@ -11,6 +11,7 @@ from tsnekit.graph.rows import Matrix
 from tsnekit.runtime import parallel
 
 _WIDEST_COVARIANCE = 1024
+_MOST_WIDE_ROWS = 20_000  # wider data gets its axes from a sample, which is held whole
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,8 @@ class Projection:
             return (_floats(X[rows]) - center) / unit
 
         if X.shape[1] > min(_WIDEST_COVARIANCE, 2 * len(X)):
-            return cls(
-                center, _signed(randomized_svd(centered(slice(None)), components, random_state=seed)[2].T)
-            )
+            sample = slice(None, None, len(X) // _MOST_WIDE_ROWS + 1)
+            return cls(center, _signed(randomized_svd(centered(sample), components, random_state=seed)[2].T))
         covariance = np.zeros((X.shape[1],) * 2)
         for some in parallel.pieces(len(blocks), 16):
             covariance += sum(parallel.each(lambda rows: (block := centered(rows)).T @ block, blocks[some]))

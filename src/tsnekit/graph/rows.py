@@ -36,6 +36,12 @@ class SparseRows:
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
+    def part(self, rows: slice) -> "SparseRows":
+        """A run of rows, which shares its entries with the whole."""
+        indptr = self.indptr[rows.start : rows.stop + 1]
+        entries = slice(indptr[0], indptr[-1])
+        return SparseRows(indptr - indptr[0], self.indices[entries], self.values[entries])
+
     def take(self, rows: np.ndarray) -> "SparseRows":
         sizes = self.indptr[rows + 1] - self.indptr[rows]
         indptr = np.r_[0, np.cumsum(sizes)]

@@ -4,6 +4,7 @@ Distances are sums over coordinate differences. Unlike |x|² + |y|² − 2x·y t
 serves three norms.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -205,27 +206,66 @@ def _keep_nearest(found, distances, query, size, least, most):
     return kept, sure if under_high > most else bound
 
 
-def squared_distances(points: np.ndarray, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+def keep_nearest(found: np.ndarray, raw: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    best = raw.argpartition(k - 1, axis=1)[:, :k]
+    return np.take_along_axis(found, best, axis=1), np.take_along_axis(raw, best, axis=1)
+
+
+def nearest_in_blocks(
+    points_of: Callable[[slice], np.ndarray],
+    shape: tuple[int, ...],
+    queries: np.ndarray,
+    k: int,
+    norm: int,
+    skip: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Tiles.nearest` for a few queries among points that are read a block at a time."""
+
+    def search(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        tiles = Tiles.pack(points_of(rows), [np.arange(rows.stop - rows.start)]).in_cache_sized_cells()
+        found, raw = tiles.nearest(queries, k, norm, skip=skip - rows.start)
+        return found + rows.start, raw
+
+    blocks, best = parallel.pieces(shape[0], min(2**21 / shape[1], shape[0] / 2 + 1)), []
+    for some in parallel.pieces(len(blocks), 16):
+        found, raw = map(np.hstack, zip(*best, *parallel.each(search, blocks[some]), strict=True))
+        best = [keep_nearest(found, raw, k)]
+    return best[0]
+
+
+def squared_distances(
+    points_of: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
     """From each of `rows` to each of its candidates. Points must have at least TILE columns."""
-    out = np.empty(candidates.shape, np.float32)
-    # In order of candidate, each wide row comes from memory once and serves all who ask for it.
-    pairs = np.sort(candidates.ravel().astype(np.int64) << 32 | np.arange(candidates.size))
-    queries = np.repeat(np.arange(len(rows)), candidates.shape[1])
+    # In order of candidate, each wide row is read once and serves all who ask for it.
+    keys = np.sort(candidates.ravel().astype(np.int64) << 32 | np.arange(candidates.size))
+    others, places = keys >> 32, keys & 0xFFFFFFFF
+    is_new = np.diff(others, prepend=-1) > 0
+    starts, slots = np.r_[np.flatnonzero(is_new), len(keys)], np.cumsum(is_new) - 1
+    points, queries, out = (
+        points_of(rows),
+        places // candidates.shape[1],
+        np.empty(candidates.size, np.float32),
+    )
     overlap = np.float32(np.arange(TILE) >= TILE - points.shape[1] % TILE)
-    _squared_distances(points, points[rows], pairs, queries, overlap, out.ravel())
-    return out
+    for some in parallel.pieces(len(starts) - 1, 2**17 / points.shape[1]):
+        pairs = slice(starts[some.start], starts[some.stop])
+        block = points_of(others[starts[some]])
+        _squared_distances(
+            block, slots[pairs] - some.start, points, queries[pairs], places[pairs], overlap, out
+        )
+    return out.reshape(candidates.shape)
 
 
 @kernel
-def _squared_distances(points, query_points, pairs, queries, overlap, out):
+def _squared_distances(points, slots, query_points, queries, places, overlap, out):
     width = points.shape[1]
-    for pair in pairs:
-        place = pair & 0xFFFFFFFF
-        a, b = (pair >> 32) * width, queries[place] * width
+    for pair in range(len(places)):
+        a, b = slots[pair] * width, queries[pair] * width
         # The last, partial vector comes first, read so that it ends with the row.
         gap = lanes.load(points, a + width - TILE, TILE) - lanes.load(query_points, b + width - TILE, TILE)
         total = gap * gap * lanes.load(overlap, 0, TILE)
         for axis in range(0, width - TILE + 1, TILE):
             gap = lanes.load(points, a + axis, TILE) - lanes.load(query_points, b + axis, TILE)
             total += gap * gap
-        out[place] = lanes.sums(total)[0]
+        out[places[pair]] = lanes.sums(total)[0]

@@ -92,7 +92,7 @@ def search_for(
     if name and not sparse.issparse(X):
         return DenseSearch(X, name)
     if name in SPARSE_METRICS:
-        distances = SparseDistances(X, name, stable)
+        distances = SparseDistances(X, name)
         return BlockSearch(
             X, lambda block, _: (None, distances(block)), np.clip(2**21 / n, 16, 256), distances.unit
         )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tsnekit.graph.records import LARGEST_VALUE, to_units, typical_size
+from tsnekit.graph.rows import Matrix
 from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES
 from tsnekit.runtime import parallel
 
@@ -39,7 +40,7 @@ class Space:
         sample = _directions(X[:: len(X) // 256 + 1], metric).astype(np.float64)
         center = np.median(sample, axis=0)
         spread = np.abs(sample - center).max(axis=1)
-        scale = typical_size(spread if spread.any() else _directions(X, metric) - center)
+        scale = typical_size(spread if spread.any() else _directions(X[:], metric) - center)
         # Data that float32 holds well as it stands is left so, and then need not be copied.
         if np.abs(center).max() < 16 * scale:
             center = np.zeros_like(center)
@@ -59,14 +60,19 @@ class Space:
     def distances(self, raw: np.ndarray) -> np.ndarray:
         return np.sqrt(raw) if self.metric == "euclidean" else raw
 
-    def points(self, X: np.ndarray) -> np.ndarray:
+    def points(self, X: Matrix) -> np.ndarray:
         """X itself, where it is already in the right form."""
-        if self._changes_nothing and X.dtype == np.float32 and X.flags.c_contiguous:
+        if (
+            self._changes_nothing
+            and isinstance(X, np.ndarray)
+            and X.dtype == np.float32
+            and X.flags.c_contiguous
+        ):
             sizes = parallel.each(lambda rows: max(X[rows].max(), -X[rows].min()), _blocks(X))
             if max(sizes) <= LARGEST_VALUE:
                 return np.asarray(X)
         points = np.empty((len(X), len(self.center)), np.float32)
-        parallel.each(lambda rows: to_units(self._centered(X[rows]), self.scale, points[rows]), _blocks(X))
+        parallel.each(lambda rows: self._convert(X[rows], points[rows]), _blocks(X))
         return points
 
     @property
@@ -76,26 +82,37 @@ class Space:
     def project(self, X: np.ndarray, axes: np.ndarray) -> np.ndarray:
         """`points(X) @ axes`, without holding all the points."""
         axes = axes.astype(np.float32)
-        return np.concatenate(parallel.each(lambda rows: self.points(X[rows]) @ axes, _blocks(X)))
+        out = np.empty((len(X), axes.shape[1]), np.float32)
+        parallel.each(lambda rows: np.matmul(self.points(X[rows]), axes, out=out[rows]), _blocks(X))
+        return out
 
-    def _centered(self, block: np.ndarray) -> np.ndarray:
-        block = _directions(block, self.metric)
-        return np.subtract(block, self.center, dtype=np.float64) if self.center.any() else block
+    def _convert(self, block: np.ndarray, out: np.ndarray) -> None:
+        if self.center.any():
+            to_units(
+                np.subtract(_directions(block, self.metric), self.center, dtype=np.float64), self.scale, out
+            )
+        elif self.metric in _ANGLES and self.scale == 1:
+            _directions(block, self.metric, out)
+        else:
+            to_units(_directions(block, self.metric), self.scale, out)
 
 
 def _blocks(X: np.ndarray) -> list[slice]:
     return parallel.pieces(len(X), 2**17 / X.shape[1])
 
 
-def _directions(block: np.ndarray, metric: str) -> np.ndarray:
+def _directions(block: np.ndarray, metric: str, out: np.ndarray | None = None) -> np.ndarray:
     """The rows as they are; for the metrics of angles, at unit length."""
     if metric not in _ANGLES:
         return block
+    if block.dtype.kind == "f" and block.dtype.itemsize > 4:  # its squares could overflow
+        block = np.ldexp(block, -np.frexp(np.abs(block).max(axis=1, keepdims=True))[1])
     block = np.array(block, np.float64, order="C")
-    largest = np.abs(block).max(axis=1, keepdims=True)
-    block /= np.where(largest > 0, largest, 1)  # or the squares could overflow
     if metric == "correlation":
         block -= block.mean(axis=1, keepdims=True)
-    length = np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
+    length = np.sqrt(np.vecdot(block, block))[:, None]
+    block *= 1 / np.where(length > 0, length, 1)
+    out = np.empty((len(block), block.shape[1] + 1)) if out is None else out
     # A row without a direction gets an axis of its own, at right angles to every other row.
-    return np.hstack([block / np.where(length > 0, length, 1), length == 0])
+    out[:, :-1], out[:, -1:] = block, length == 0
+    return out

@@ -1,5 +1,6 @@
 """Affinities to the edges that the layout walks: symmetric, thinned and renumbered in one pass."""
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,18 +42,17 @@ def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
     incoming = _transpose(outgoing, order, number)
     sizes = np.diff(outgoing.indptr)[order] + np.diff(incoming.indptr)
 
+    scratch = threading.local()
+
     def merge(points: np.ndarray) -> SparseRows:
-        capacity = sizes[points].sum()
-        indptr, indices, weights = (
-            np.zeros(len(points) + 1, np.int64),
-            np.empty(capacity, np.int32),
-            np.empty(capacity, np.float32),
-        )
+        if not hasattr(scratch, "seen_at"):
+            scratch.seen_at = np.zeros(n, np.int32)
+        indptr, indices, weights = _room(len(points), sizes[points].sum())
         _merge(
             points, order, number,
             outgoing.indptr, outgoing.indices, outgoing.values,
             incoming.indptr, incoming.indices, incoming.values,
-            np.zeros(n, np.int32), indptr, indices, weights,
+            scratch.seen_at, indptr, indices, weights,
         )  # fmt: skip
         return SparseRows(indptr, indices[: indptr[-1]], weights[: indptr[-1]])
 
@@ -64,12 +64,7 @@ def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
 
     def build(points: slice) -> tuple[EdgeBlock, np.ndarray]:
         full = merge(np.arange(points.start, points.stop))
-        capacity = len(full.values) + WIDTH * len(full)
-        indptr, indices, weights = (
-            np.zeros_like(full.indptr),
-            np.empty(capacity, np.int32),
-            np.empty(capacity, np.float32),
-        )
+        indptr, indices, weights = _room(len(full), len(full.values) + WIDTH * len(full))
         _thin(full.indptr, full.indices, full.values, np.float32(cut), points.start, indptr, indices, weights)
         thin = SparseRows(indptr, indices[: indptr[-1]].copy(), weights[: indptr[-1]].copy())
         p_log_p = full.values @ np.log(np.maximum(full.values, np.float32(1e-30)))
@@ -78,6 +73,10 @@ def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
     blocks, totals = zip(*progress.each("Affinities", build, outgoing.pieces(_BLOCK_ENTRIES)), strict=True)
     kept, whole, p_log_p = np.sum(totals, axis=0)
     return Edges(list(blocks), order, n / kept, np.log(whole) - p_log_p / whole)
+
+
+def _room(rows: int, entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, np.float32)
 
 
 def _numbering(affinities: Affinities) -> np.ndarray:
@@ -98,26 +97,17 @@ def _transpose(graph: SparseRows, order: np.ndarray, number: np.ndarray) -> Spar
     def sweep(write: bool) -> None:
         # In rounds, since a whole share of a large graph would keep Ctrl-C waiting.
         rounds = len(graph.values) // 2**24 + 1
+
+        def visit(job: tuple[int, int]) -> None:
+            share, turn = job
+            start, size = shares[share].start, shares[share].stop - shares[share].start
+            _scatter(
+                start + size * turn // rounds, start + size * (turn + 1) // rounds, order, number,
+                graph.indptr, graph.indices, graph.values, write, cursors[share], sources, weights,
+            )  # fmt: skip
+
         for turn in range(rounds):
-
-            def visit(share: int, turn: int = turn) -> None:
-                start, size = shares[share].start, shares[share].stop - shares[share].start
-                first, last = start + size * turn // rounds, start + size * (turn + 1) // rounds
-                _scatter(
-                    first,
-                    last,
-                    order,
-                    number,
-                    graph.indptr,
-                    graph.indices,
-                    graph.values,
-                    write,
-                    cursors[share],
-                    sources,
-                    weights,
-                )
-
-            parallel.each(visit, range(len(shares)))
+            parallel.each(visit, [(share, turn) for share in range(len(shares))])
 
     sweep(write=False)
     indptr = np.r_[0, np.cumsum(cursors.sum(axis=0))]
@@ -143,7 +133,7 @@ def _merge(
     points, order, number, out_indptr, out_indices, out_values, in_indptr, in_indices, in_values,
     seen_at, indptr, indices, weights,
 ):  # fmt: skip
-    """Each point's outgoing edges plus its incoming ones. `seen_at` is one past a partner's latest place."""
+    """Each point's outgoing edges plus its incoming ones. `seen_at` is one past a partner's latest place, and ends as zeros."""
     size = np.uint64(0)
     for i in range(len(points)):
         point, first = points[i], size
@@ -161,6 +151,8 @@ def _merge(
             weights[size - mutual * (size + np.uint64(1) - seen)] += in_values[edge]
             size += np.uint64(1) - mutual
         indptr[i + 1] = size
+    for edge in range(size):
+        seen_at[np.uint32(indices[edge])] = 0
 
 
 @kernel

@@ -18,26 +18,24 @@ _CHECK_EVERY = 50
 _TINY_SPAN = 1.0  # in a smaller map the forces are weak because it has not unfolded yet
 
 
-@dataclass
+@dataclass(frozen=True)
 class StoppingRule:
     """scikit-learn's: every fifty steps, stop if the force is negligible or KL has long ceased to fall."""
 
     divergence: Callable[[np.ndarray], float]
     least_force: float
     patience: int
-    best: float = math.inf
-    best_step: int = 0
 
     def is_met(self, state: State, extent: Extent, force: float, steps_left: int) -> bool:
         if state.steps_taken % _CHECK_EVERY or extent.span < _TINY_SPAN:
             return False
         if force <= self.least_force:
             return True
-        if self.best == math.inf and steps_left <= self.patience:
+        if state.best_kl == math.inf and steps_left <= self.patience:
             return False  # patience cannot run out, so KL need not be found
-        if (value := self.divergence(state.Y)) < self.best:
-            self.best, self.best_step = value, state.steps_taken
-        return state.steps_taken - self.best_step > self.patience
+        if (value := self.divergence(state.Y)) < state.best_kl:
+            state.best_kl, state.best_step = value, state.steps_taken
+        return state.steps_taken - state.best_step > self.patience
 
 
 def descend(
@@ -47,6 +45,7 @@ def descend(
     optimizer: Optimizer,
     rule: StoppingRule,
     watch: Callable[[State], bool],
+    keep: Callable[[State], None] | None = None,
 ) -> str:
     """Advance the state, and say why the run ended: "finished", "converged", "stopped" or "diverged"."""
     advance = progress.bar("Layout", len(schedule) - state.steps_taken)
@@ -70,4 +69,6 @@ def descend(
         if not step.early and rule.is_met(state, extent, force, len(schedule) - state.steps_taken):
             advance(len(schedule) - state.steps_taken)
             return "converged"
+        if keep:
+            keep(state)
     return "finished"

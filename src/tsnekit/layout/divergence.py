@@ -16,13 +16,20 @@ def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion:
     rows = np.arange(len(graph))
     stretch = _mean_stretch(graph, rows, Y, similarity)
     if check := affinities.spotcheck:
-        # An approximate search misses the neighbours that are hardest to keep close, which flatters the map.
-        stretch += _mean_stretch(check.graph, check.rows, Y, similarity)
-        stretch -= _mean_stretch(graph.take(check.rows), check.rows, Y, similarity)
+        # P lacks the picks that the search missed or a large graph dropped. They are the hardest to keep close.
+        partial = graph.take(check.rows)
+        stretch += _mean_stretch(check.graph, check.rows, Y, similarity) - _mean_stretch(
+            partial, check.rows, Y, similarity
+        )
+        entropy += _entropy(check.graph) - _entropy(partial)
     if similarity.name == "sne":  # the mean of each row's own KL
-        p = graph.values[graph.values > 0] / graph.values.sum(dtype=np.float64)
-        entropy = float(-p @ np.log(p))
+        entropy = _entropy(graph)
     return stretch + repulsion.log_normalizer(Y) - entropy
+
+
+def _entropy(graph: SparseRows) -> float:
+    p = graph.values[graph.values > 0] / graph.values.sum(dtype=np.float64)
+    return float(-p @ np.log(p))
 
 
 def _mean_stretch(graph: SparseRows, rows: np.ndarray, Y: np.ndarray, similarity: Similarity) -> float:

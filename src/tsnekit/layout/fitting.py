@@ -43,12 +43,15 @@ def optimize(
     callback: Callback | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
+    resume: State | None = None,
+    keep: Callable[[State], None] | None = None,
 ) -> Map:
     """Lay out P.
 
     `init` is "spectral", "random", "guide" or an array, which is used as it is. `guide` is a layout of any
     scale, such as the first principal components: `init="guide"` starts from it and keeps its large-scale
     order, and `settings.global_weight` holds the map to it (or, without one, to the spectral layout).
+    `keep` sees the state after each step, and a call with the same arguments can `resume` from a copy of one.
     """
     settings, n = settings or Settings(), len(affinities)
     with parallel.threads(n_jobs):
@@ -74,14 +77,16 @@ def optimize(
         fading = edges.lightest if isinstance(init, str) and init != "random" else 0.0
         tether = Tether(_points(reference, edges), fading, settings.held_strength(n))
         rate = settings.classic_rate(n) / force_per_gradient if settings.is_classic else None
-        state = State.at_rest(_points(start, edges))
+        state = resume or State.at_rest(_points(start, edges))
+        del start, reference
         outcome = descend(
             state,
             settings.schedule(n),
-            Field(edges, repulsion, start.shape),
+            Field(edges, repulsion, state.Y.shape),
             Optimizer(rate, settings.step_size, _LEAST_STIFFNESS * edges.lightest, tether),
             StoppingRule(kl, settings.min_grad_norm * force_per_gradient, settings.n_iter_without_progress),
             watch,
+            keep,
         )
         return Map(state.Y[number], kl(state.Y), state.steps_taken, outcome)
 

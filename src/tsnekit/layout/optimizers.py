@@ -16,7 +16,7 @@ _POINTS_PER_PIECE = 32_768
 
 _LONGEST_STEP = np.float32(5)
 _UPHILL_MOMENTUM = np.float32(0.9)  # at full momentum, overshooting points would heat the whole map
-_GROWTH_PER_PRESSURE, _FASTEST_GROWTH = 0.2, 0.015
+_GROWTH_PER_PRESSURE = 0.2
 
 # The places of one step's numbers in the array that kernels get. The map's mean follows them.
 PULL_SCALE, PUSH_SCALE, SPRING, RADIUS, MOMENTUM, LEARNING_RATE, STEP_SIZE, FLOOR, GROWTH, MEAN = range(10)
@@ -28,6 +28,8 @@ class State:
     velocity: np.ndarray
     gains: np.ndarray
     steps_taken: int = 0
+    best_kl: float = math.inf  # the lowest that the stopping rule has seen, and when
+    best_step: int = 0
 
     @classmethod
     def at_rest(cls, Y: np.ndarray) -> "State":
@@ -61,7 +63,7 @@ class Optimizer:
         numbers[SPRING] = self.tether.held + step.tether * self.tether.fading
         numbers[MOMENTUM], numbers[LEARNING_RATE] = step.momentum, self.learning_rate or 0
         numbers[STEP_SIZE], numbers[FLOOR] = self.step_size, step.exaggeration * self.least_stiffness
-        numbers[GROWTH] = self._growth(state.Y, extent, forces, step) if step.grows else 0
+        numbers[GROWTH] = self._growth(state.Y, extent, forces, step) if step.growth else 0
         numbers[RADIUS], numbers[MEAN:] = extent.radius, extent.mean
 
         def move(rows: slice) -> float:
@@ -80,7 +82,7 @@ class Optimizer:
         if self.tether.held:
             overlap = float(np.vdot(self.tether.layout, Y)) / len(Y)
             pressure -= self.tether.held * extent.radius * (extent.radius - overlap)
-        return min(max(_GROWTH_PER_PRESSURE * pressure, -_FASTEST_GROWTH), _FASTEST_GROWTH)
+        return min(max(_GROWTH_PER_PRESSURE * pressure, -step.growth), step.growth)
 
 
 @formula

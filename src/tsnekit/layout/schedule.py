@@ -1,11 +1,15 @@
 """What each step of a run is set to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 _EXAGGERATED, _EASING, _FADING = 50, 30, 35
 _TETHER = 0.0025
+_GROWTH, _CLASSIC_GROWTH = 0.015, 0.0005
+
+# Up to here the classic optimiser takes scikit-learn's very steps. Beyond, those end far from the minimum.
+FAITHFUL_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -14,7 +18,7 @@ class Step:
     momentum: float
     tether: float = 0.0  # strength of the fading pull toward the start
     early: bool = False  # while the exaggeration lasts, a run does not stop of itself
-    grows: bool = False  # the map as a whole is scaled to relieve its pressure
+    growth: float = 0.0  # the most by which the whole map may be scaled, to relieve its pressure
     restart: bool = False  # the optimiser first forgets its velocity and gains
 
 
@@ -29,13 +33,14 @@ def adaptive_schedule(rows: int, max_iter: int, early_exaggeration: float, exagg
     return [
         *[Step(early_exaggeration, 0.8, _TETHER, early=True)] * exaggerated,
         *(Step(e, 0.9, _TETHER, early=True) for e in np.geomspace(early_exaggeration, exaggeration, easing)),
-        *(Step(exaggeration, 0.99, _TETHER * fade, grows=True) for fade in np.geomspace(1, 0.03, fading)),
-        *[Step(exaggeration, 0.99, grows=True)] * free,
+        *(Step(exaggeration, 0.99, _TETHER * fade, growth=_GROWTH) for fade in np.geomspace(1, 0.03, fading)),
+        *[Step(exaggeration, 0.99, growth=_GROWTH)] * free,
     ]
 
 
 def classic_schedule(rows: int, max_iter: int, early_exaggeration: float, exaggeration: float) -> list[Step]:
     """scikit-learn's, which starts the descent afresh after the exaggeration."""
     early = 250 if max_iter >= 250 else max_iter // 4
-    late = [Step(exaggeration, 0.8, restart=True)] + [Step(exaggeration, 0.8)] * (max_iter - early - 1)
+    step = Step(exaggeration, 0.8, growth=_CLASSIC_GROWTH * (rows > FAITHFUL_ROWS))
+    late = [replace(step, restart=True)] + [step] * (max_iter - early - 1)
     return ([Step(early_exaggeration, 0.5, early=True)] * early + late)[:max_iter]

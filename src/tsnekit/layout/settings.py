@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsnekit.layout.schedule import Step, adaptive_schedule, classic_schedule
+from tsnekit.layout.schedule import FAITHFUL_ROWS, Step, adaptive_schedule, classic_schedule
 from tsnekit.layout.similarity import Similarity
 
 _MOST_DIMENSIONS = {"fft": 2, "barnes_hut": 3}
@@ -66,7 +66,7 @@ class Settings:
     def kept_mass(self, rows: int) -> float:
         """The share of P whose edges the attraction walks. Small inputs have no time to gain."""
         light_tails = self.kernel != "student" or self.similarity.dof > 2  # a dropped edge would cost much
-        if self.method == "exact" or self.is_classic or light_tails:
+        if self.method == "exact" or light_tails or (self.is_classic and rows <= FAITHFUL_ROWS):
             return 1.0
         return float(np.interp(np.log10(rows), np.log10([500, 2000, 8000]), [1, 0.94, 0.9]))
 

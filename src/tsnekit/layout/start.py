@@ -144,4 +144,5 @@ def in_dimensions(layout: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
     start = np.zeros((len(layout), dimensions))
     start[:, : layout.shape[1]] = (layout - layout.mean(axis=0))[:, :dimensions]
     start /= start[:, 0].std() or 1
-    return start + 1e-4 * np.random.default_rng(seed).standard_normal(start.shape)
+    start += 1e-4 * np.random.default_rng(seed).standard_normal(start.shape, np.float32)
+    return start

@@ -24,7 +24,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def formula(function: Callable[..., Any]) -> Callable[..., Any]:
     """Let kernels call a function, which stays an ordinary one for Python."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    # A formula allocates nothing, and counting references to its arrays would cost more than its work.
+    return register_jitable(_nrt=False, forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 class CompileNotice(event.Listener):

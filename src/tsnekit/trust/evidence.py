@@ -33,15 +33,16 @@ class Evidence:
         return self.fitted
 
     @property
-    def perplexity(self) -> float:
-        """The smallest scale that the model used."""
-        return float(np.min(getattr(self.model, "perplexity_", self.model.perplexity)))
+    def perplexities(self) -> np.ndarray:
+        return np.atleast_1d(getattr(self.model, "perplexity_", self.model.perplexity))
 
-    def refit(self, **changes: Any) -> TSNE:
+    def refit(self, X: Any, **changes: Any) -> TSNE:
         """A fit like the model's, but for the changes."""
-        params = self.model.get_params(deep=False) | {"callback": None, "verbose": 0} | changes
+        params = (
+            self.model.get_params(deep=False) | {"callback": None, "checkpoint": None, "verbose": 0} | changes
+        )
         with warnings.catch_warnings(action="ignore"):  # the first fit has given them already
-            return TSNE(**params).fit(self.X)
+            return TSNE(**params).fit(X)
 
     def rows(self, most: int) -> np.ndarray:
         """A seeded sample of the distinct rows."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tsnekit.estimators.parameters import OF_THE_RUN
 from tsnekit.estimators.tsne import TSNE
 from tsnekit.prepare.missing import row_blocks
 from tsnekit.prepare.plan import Prepared
@@ -34,7 +35,7 @@ def embed(
         "Steps": f"{model.n_iter_ + 1:,}",
     }
     for name, value in parameters.items():
-        if name not in ("perplexity", "verbose", "n_jobs", "n_components"):
+        if name not in ("perplexity", "n_components", *OF_THE_RUN):
             settings["Seed" if name == "random_state" else name.replace("_", " ").capitalize()] = str(value)
     report = None if audit == "off" else audit_of(prepared, model, audit == "full")
     model.recipe_ = prepared.recipe
