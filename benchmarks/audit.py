@@ -1,6 +1,6 @@
 """How often each check of the audit fires on its cases and on its controls, and what the audit costs.
 
-python benchmarks/audit.py rates [CODE ...] [--sizes 300 1000 3000] [--seeds 20]
+python benchmarks/audit.py rates [CODE ...] [--sizes 300 600 2000] [--seeds 20]
 python benchmarks/audit.py cost [FILE.npy ...]
 """
 
@@ -104,7 +104,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", choices=["rates", "cost"])
     parser.add_argument("items", nargs="*", help="codes for rates, .npy files for cost")
-    parser.add_argument("--sizes", nargs="+", type=int, default=[300, 1000, 3000])
+    parser.add_argument("--sizes", nargs="+", type=int, default=[300, 600, 2000])
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
     if arguments.table == "rates":

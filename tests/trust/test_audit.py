@@ -62,6 +62,18 @@ def test_many_small_real_groups_are_not_false():
     assert "false-clusters" in [finding.code for finding in report.passed]
 
 
+@pytest.mark.parametrize(
+    ("code", "X", "repair"),
+    [
+        ("sizes-distorted", datasets.unequal_spreads(600).X, {"density_weight": 1}),
+        ("distances-distorted", FAR_GROUP, {"global_weight": 0.5}),
+        ("outliers-hidden", datasets.routes(special=0.05).X, {"global_weight": 0.5}),
+    ],
+)
+def test_the_advised_repair_clears_the_finding(code, X, repair):
+    assert not {code, "diverged", "not-converged"} & set(audited(X, **repair).codes)
+
+
 def test_the_measurement_is_the_planted_ratio():
     assert audited(datasets.unequal_spreads(1000).X).findings[0].value == pytest.approx(10, rel=0.25)
 
@@ -72,7 +84,9 @@ def test_a_full_audit_refits_and_aligns():
     assert report.codes == []
     assert list(report.maps)[:4] == ["this map", "perplexity 10", "perplexity 90", "random start 1"]
     own = report.maps["this map"]
-    assert np.linalg.norm(report.maps["random start 1"] - own) < 0.3 * np.linalg.norm(own)
+    moved = report.maps["random start 1"] - own
+    assert np.isnan(moved).any(axis=1).sum() == 75
+    assert np.nanstd(moved) < 0.3 * own.std()
     assert [ax.get_title() for ax in plot_grid(report.maps).axes] == list(report.maps)
 
 
@@ -105,6 +119,20 @@ def test_tiny_and_flat_inputs_get_a_report(X):
     report = audited(X, full=True)
     assert "diverged" not in report.codes
     assert len(report.reliability) == len(report.neighbors) == len(X)
+
+
+@pytest.mark.parametrize(
+    ("X", "settings"),
+    [
+        (ROUTES[:40], {"perplexity": 35}),
+        (ROUTES[:99], {"perplexity": [5, 20], "n_components": 3, "init": "random"}),
+        (ROUTES[np.r_[:99, :50]], {"init": ROUTES[np.r_[:99, :50], :2], "exaggeration": 0.8}),
+        (kneighbors_graph(ROUTES[:99], 30, mode="distance"), {"metric": "precomputed", "perplexity": 10}),
+    ],
+)
+def test_any_model_can_be_refitted(X, settings):
+    report = audited(X, full=True, **settings)
+    assert {len(Y) for Y in report.maps.values()} == {X.shape[0]}
 
 
 def test_other_peoples_maps_can_be_audited():

@@ -40,7 +40,7 @@ def test_the_audit_can_be_switched_off():
 
 
 def test_a_full_audit_draws_its_refits():
-    assert "unstable" in run("embed cells.csv --audit full -o map.csv").stderr
+    assert "from 7 checks" in run("embed cells.csv --audit full -o map.csv").stderr
     assert Path("map.refits.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -19,7 +19,7 @@ from tsnekit.cli import options, terminal
     "--audit",
     type=click.Choice(["quick", "full", "off"]),
     default="quick",
-    help="Check what the map distorts. full adds eight refits.  [default: quick]",
+    help="Check what the map distorts. full adds six refits.  [default: quick]",
 )
 @options.fitting
 @options.quiet

@@ -29,7 +29,7 @@ def audit(
     """Check a map against its data, and say which of its features would mislead a reader.
 
     `model` is a `TSNE` fitted to X, ours or scikit-learn's, or any map of X as an array, with its `metric`.
-    `full` adds eight refits, from random starts and at other perplexities, and keeps them in `maps`.
+    `full` adds six refits, from random starts and at other perplexities, and keeps them in `maps`.
     Findings name rows by `row_names`, or else by their position in X, from 0.
     """
     fitted = model if hasattr(model, "fit") else None

@@ -1,6 +1,7 @@
 """Whether the optimiser did its job."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,10 @@ def diverged(evidence: Evidence) -> Finding:
     kl = float(model.kl_divergence_)
     if getattr(model, "outcome_", None) == "diverged" or not math.isfinite(kl):
         return Finding.of("diverged", f"The map overflowed after step {model.n_iter_ + 1}.", math.inf, True)
+    if _is_repaired(model):
+        return Finding.of("diverged", "The map stayed finite.", kl, False)
     # A map with all points in one place has a uniform Q, and P's entropy is at least log(n × perplexity).
-    choices = min(evidence.perplexity, np.diff(data.X.indptr).min()) if data.is_graph else evidence.perplexity
+    choices = min(evidence.perplexities.min(), np.diff(data.X.indptr).min() if data.is_graph else math.inf)
     no_map = max(0, math.log(max(len(data) - 1, 1) / max(choices, 1)))
     measurement = f"KL is {kl:.3g}; with all points in one place it would be at most {no_map:.3g}."
     return Finding.of("diverged", measurement, kl, kl > no_map + _MARGIN)
@@ -33,11 +36,12 @@ def not_converged(evidence: Evidence) -> Finding:
     if diverged(evidence).fired:
         return Finding.of("not-converged", "The run ended on a map that is worse than none.", 1.0, True)
     if _ran_default_schedule(evidence):
-        if model.global_weight or model.density_weight:
+        if _is_repaired(model):
             raise NotApplicable("The default optimiser ran its whole schedule, and KL was not its only aim.")
         if len(mapping) * mapping.data.query_cost > _CHEAP_SEARCH:
             raise NotApplicable("The default optimiser ran its whole schedule; more steps need a new search.")
     polished = evidence.refit(
+        evidence.X,
         init=_within_reach(evidence)[mapping.distinct.inverse],
         max_iter=_MORE_STEPS,
         optimizer="auto",
@@ -51,6 +55,11 @@ def not_converged(evidence: Evidence) -> Finding:
     return Finding.of(
         "not-converged", measurement, share, before - after > _LEAST_FALL and share > _LEAST_SHARE
     )
+
+
+def _is_repaired(model: Any) -> bool:
+    """A repair gives up some KL on purpose."""
+    return bool(getattr(model, "global_weight", 0) or getattr(model, "density_weight", 0))
 
 
 def _ran_default_schedule(evidence: Evidence) -> bool:

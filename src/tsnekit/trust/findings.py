@@ -22,7 +22,7 @@ WORDING = {
     ),
     "sizes-distorted": (
         "The size of a group in the map does not show how varied it is.",
-        "Do not compare the groups' sizes, or use density_weight to make size follow spread.",
+        "Do not compare the groups' sizes, or use density_weight=1 to make size follow spread.",
     ),
     "distances-distorted": (
         "The distances between groups in the map do not show how different they are.",
@@ -33,7 +33,7 @@ WORDING = {
         "Use PCA: its axes, sizes and distances can be read.",
     ),
     "unstable": (
-        "Other random starts give other maps, so part of this arrangement is chance.",
+        "Refits give other maps, so part of this arrangement is chance.",
         "Believe only what all the refits share.",
     ),
 }

@@ -25,7 +25,7 @@ def false_clusters(evidence: Evidence) -> Finding:
     mapping, rows = evidence.mapping, evidence.rows(400)
     n = len(mapping)
     # Clumps smaller than the perplexity are the grain of any t-SNE map, and do not read as islands.
-    links = 5 if evidence.fitted is None else int(np.clip(evidence.perplexity, 3, 8))
+    links = 5 if evidence.fitted is None else int(np.clip(evidence.perplexities.min(), 3, 8))
     held = mapping.map.nearest(np.arange(n), links).ravel()
     graph = sparse.csr_array((np.ones(n * links, bool), held, np.arange(n + 1) * links), (n, n))
     count, island = connected_components(graph, directed=False)

@@ -9,41 +9,69 @@ from tsnekit.quality.layouts import align, procrustes
 from tsnekit.trust.evidence import Evidence
 from tsnekit.trust.findings import Finding
 
-STARTS = 6
+_STARTS = 4
 _PERPLEXITY_STEP = 3
-_DIFFERENT = 0.02  # a Procrustes distance, at which points move by a seventh of the map's radius
+_DIFFERENT = 0.1  # a Procrustes distance; leaving rows out moves a map that has one shape by about 0.05
+_STRONG_STAGE_FROM = 1000  # rows; so much exaggeration would press a smaller map into a line
 
 
 def from_random_starts(evidence: Evidence) -> dict[str, np.ndarray]:
-    changes = {
-        f"random start {start + 1}": {"init": "random", "random_state": evidence.seed + start}
-        for start in range(STARTS)
-    }
-    return _aligned_refits(evidence, changes)
+    """Each start goes without another quarter of the rows, which are NaN in its map.
+
+    With all rows, a good optimiser often finds one folding again and again, although a few rows decide it.
+    """
+    mapping = evidence.mapping
+    rows = evidence.rows(len(mapping))
+    left_out = np.random.default_rng(evidence.seed).permutation(len(rows)) % _STARTS
+    maps = {}
+    for start in range(_STARTS):
+        kept = rows[left_out != start]
+        Y = np.full(mapping.map.X.shape, np.nan)
+        Y[kept] = align(_annealed(evidence, kept, evidence.seed + start), mapping.map.X[kept])
+        maps[f"random start {start + 1}"] = Y[mapping.distinct.inverse]
+    return maps
+
+
+def _annealed(evidence: Evidence, rows: np.ndarray, seed: int) -> np.ndarray:
+    """Lowers the exaggeration in stages, so that a twist from a hasty start is not blamed on the data."""
+    X, final = evidence.mapping.data.take(rows).X, getattr(evidence.model, "exaggeration", 1)
+    common = {"optimizer": "auto", "learning_rate": "auto", "random_state": seed}
+    if np.max(evidence.perplexities) > len(rows) / 2:
+        common["perplexity"] = len(rows) / 2
+    stages = [(12, 1000)] * (len(evidence.mapping) > _STRONG_STAGE_FROM) + [(3, 150), (final, 1000)]
+    Y: str | np.ndarray = "random"
+    earlier = 12
+    for exaggeration, steps in stages:
+        changes = {"exaggeration": exaggeration, "early_exaggeration": earlier, "max_iter": steps}
+        Y, earlier = evidence.refit(X, init=Y, **changes, **common).embedding_, exaggeration
+    return np.asarray(Y)
 
 
 def at_other_perplexities(evidence: Evidence) -> dict[str, np.ndarray]:
-    own, most = evidence.perplexity, (len(evidence.mapping) - 1) // 2
+    own, most = evidence.perplexities.min(), (len(evidence.mapping) - 1) // 2
     # Below a low perplexity, the map would only break up further.
     wanted = own * _PERPLEXITY_STEP, own / _PERPLEXITY_STEP if own >= 10 else DEFAULT_PERPLEXITY
-    others = {min(round(perplexity), most) for perplexity in wanted} - {0, own}
-    changes = {
-        f"perplexity {perplexity}": {"perplexity": perplexity, "random_state": evidence.seed}
-        for perplexity in sorted(others)
+    return {
+        f"perplexity {other}": align(
+            evidence.refit(evidence.X, perplexity=other, random_state=evidence.seed).embedding_,
+            evidence.model.embedding_,
+        )
+        for other in sorted({min(round(perplexity), most) for perplexity in wanted} - {own})
     }
-    return _aligned_refits(evidence, changes)
-
-
-def _aligned_refits(evidence: Evidence, changes: dict[str, dict]) -> dict[str, np.ndarray]:
-    own = evidence.model.embedding_
-    return {name: align(evidence.refit(**change).embedding_, own) for name, change in changes.items()}
 
 
 def unstable(evidence: Evidence, starts: dict[str, np.ndarray]) -> Finding:
+    def apart(A: np.ndarray, B: np.ndarray) -> float:
+        shared = np.isfinite(A + B).all(axis=1)
+        return procrustes(A[shared], B[shared])
+
     maps = [evidence.mapping.distinct.take(Y) for Y in starts.values()]
-    distances = [procrustes(a, b) for a, b in combinations(maps, 2)]
+    distance = np.mean([apart(*pair) for pair in combinations(maps, 2)])
     measurement = (
-        f"Maps from {len(maps)} random starts lie up to {max(distances):.2f} apart (median "
-        f"{np.median(distances):.2f}) by Procrustes distance, where 0 is the same map and 1 an unrelated one."
+        f"{len(maps)} refits from random starts, each without a quarter of the rows, lie {distance:.2f} "
+        "apart by Procrustes distance, where 0 is the same map and 1 an unrelated one."
     )
-    return Finding.of("unstable", measurement, float(max(distances)), max(distances) > _DIFFERENT)
+    if str(evidence.model.init) == "random":  # then this map is one more such start, and may be the odd one
+        own = np.mean([apart(evidence.mapping.map.X, Y) for Y in maps])
+        distance, measurement = max(distance, own), f"{measurement} This map lies {own:.2f} from them."
+    return Finding.of("unstable", measurement, float(distance), bool(distance > _DIFFERENT))
