@@ -85,7 +85,7 @@ def search_for(
 
     With `stable`, a query's answer has the same bits whatever other rows come with it.
     """
-    params, (n, width) = params or {}, X.shape
+    params, n = params or {}, X.shape[0]
     name = plain_metric(metric, params)
     if metric == "precomputed":
         return BlockSearch(X, lambda block, _: (None, np.array(block, np.float64)), 2**20 / n)

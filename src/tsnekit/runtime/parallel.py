@@ -91,12 +91,14 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
             raise
 
     count = min(team.size, len(items)) - 1
-    helpers = [team.pool.submit(copy_context().run, lambda: drain(take())) for _ in range(count)]
+    job = [lambda: drain(take())]
+    helpers = [team.pool.submit(copy_context().run, lambda: job[0]()) for _ in range(count)]
     try:
         drain(0)
     finally:
         # A helper that has not started is dropped, so a nested call never waits for a busy thread.
         errors = [helper.exception() for helper in helpers if not helper.cancel()]
+        job.clear()  # dropped helpers stay in the pool's queue, and must not keep the work's arrays alive
     for error in filter(None, errors):
         raise error
     return results
