@@ -146,6 +146,7 @@ def test_counts_are_matched_by_gene_and_projected_as_the_fitted_ones():
         ("place old.csv new.csv", "old.csv is not a tsnekit map"),
         ("place cut.tsne new.csv", "cut.tsne is cut short"),
         ("place map.tsne narrow.csv", "lacks columns that the map was made from: mass"),
+        ("place map.tsne new.csv --no-header", "no header"),
         ("place map.tsne new.csv -o new.csv", "it is an input"),
         ("embed old.csv --model new.csv", "must end in .tsne"),
     ],

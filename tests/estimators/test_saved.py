@@ -58,6 +58,12 @@ def test_parameters_that_a_file_lacks_take_their_defaults(path):
     assert np.array_equal(load(path).transform(X + 1), model.transform(X + 1))
 
 
+def test_a_file_cannot_set_what_belongs_to_a_session(path):
+    TSNE(max_iter=5).fit(X).save(path)
+    rewrite(path, lambda contents: contents["parameters"].update(checkpoint="elsewhere", n_jobs=999))
+    assert load(path).get_params() == TSNE(max_iter=5).get_params()
+
+
 @pytest.mark.parametrize(
     ("place", "change", "message"),
     [

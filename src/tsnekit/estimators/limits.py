@@ -62,8 +62,8 @@ def require_room(X: Matrix, n: int, k: int, settings: Settings, precomputed: boo
         kept = entries * kept_neighbors(n, k, k / 3) / k
         needed = max(8 * entries + 8 * width * n, 8 * entries + 8 * kept, 24 * kept) + 100 * n
         advice = (
-            "Lower the perplexity, reduce wide data with pca=50, fit a sample and place the rest with transform, "
-            "or use a Dask cluster."
+            "Lower the perplexity, reduce wide data with pca=50, fit a sample and place the rest with "
+            "transform, or use a Dask cluster."
         )
         memory.require(needed, f"A map of {n:,} rows with {k} neighbours each", advice)
     if n > MOST_ROWS_FOR_EXACT_FORCES and settings.needs_exact_forces:

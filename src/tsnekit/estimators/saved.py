@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tsnekit.estimators.parameters import checked_settings
+from tsnekit.estimators.parameters import checked_settings, shaping_parameters
 from tsnekit.estimators.reference import Reference
 from tsnekit.estimators.tsne import TSNE
 from tsnekit.graph.neighbors import checked_for_metric
@@ -69,7 +69,8 @@ def _model(contents: dict[str, Any]) -> TSNE:
     """Kernels check no bounds, so every shape and index is checked here."""
     if unknown := contents["parameters"].keys() - TSNE().get_params().keys():
         raise ValueError(f"it sets {', '.join(sorted(unknown))}, which may come from a newer tsnekit")
-    model = TSNE(**contents["parameters"])
+    # Someone else's file must not say, for one, where a later fit writes its checkpoint.
+    model = TSNE(**shaping_parameters(TSNE(**contents["parameters"])))
     checked_settings(model)
     data = checked_for_metric(_matrix(contents["data"]), model.metric)
     (n, width), projection = data.shape, contents["projection"]

@@ -53,7 +53,7 @@ def read_archive(path: Path, kind: str, newest_version: int) -> dict[str, Any]:
             with zipfile.ZipFile(file) as archive:
                 needed = sum(member.file_size for member in archive.infolist())
                 memory.require(needed, f"Opening {path}", "Open it on a larger machine.")
-                head = json.loads(archive.read(_CONTENTS)) if _CONTENTS in archive.namelist() else None
+                head = json.loads(archive.read(_CONTENTS)) if _CONTENTS in archive.namelist() else {}
                 is_ours = isinstance(head, dict) and head.get("format") == kind
                 if is_ours and head["version"] <= newest_version:
                     return _decoded(head, archive)

@@ -40,6 +40,11 @@ def prepare_like(model: TSNE, table: Table, choices: Choices) -> Prepared:
     """The features of the new rows, made as the fitted ones were. All other columns are carried."""
     recipe = model.recipe_ or _plain_recipe(model, table)
     recipe = replace(recipe, na=[*recipe.na, *choices.na])
+    if not table.has_header and table.matrix is None and recipe.columns[0] not in table.columns:
+        raise ValueError(
+            "The map's columns go by name, and this file seems to have no header, or no rows under it. "
+            "If its first row holds names, give --header."
+        )
     measured = recipe.measure(table)
     by_row, by_column = count_gaps(measured, recipe.columns)
     if by_row.any() and recipe.medians is None:
