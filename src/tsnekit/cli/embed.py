@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import click
 
-from tsnekit.cli import options, terminal
+from tsnekit.cli import cluster, options, terminal
 
 
 @click.command()
@@ -22,6 +22,7 @@ from tsnekit.cli import options, terminal
     help="Check what the map distorts. full adds six refits.  [default: quick]",
 )
 @options.fitting
+@cluster.flags
 @options.quiet
 def embed(
     source: Path | IO[bytes],
@@ -29,6 +30,8 @@ def embed(
     model: Path | None,
     clusters: int | None,
     audit: str,
+    scheduler: str | None,
+    sample: int | None,
     quiet: bool,
     **flags: Any,
 ) -> None:
@@ -36,6 +39,7 @@ def embed(
 
     FILE is CSV or TSV (also gzipped, or - for standard input), Excel, Parquet, .npy, .npz, .h5ad or FCS.
     Without -o, --html or --png, cells.csv gives cells.tsne.csv and the page cells.tsne.html.
+    With --scheduler or --sample, FILE is a folder of Parquet files or a quoted pattern, and -o a folder.
     """
     from tsnekit.io.read import read_table
     from tsnekit.io.table import ReadOptions
@@ -48,6 +52,13 @@ def embed(
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
     outputs = options.take(Outputs, flags)
     parameters = {name: value for name, value in flags.items() if value is not None}
+    if scheduler or sample:
+        if clusters or reading.metadata:
+            raise ValueError("--clusters and --metadata cannot be used with --scheduler or --sample.")
+        return cluster.embed_on_cluster(
+            Path(str(source)), scheduler or "local", sample, reading, choices, replace(outputs, model=model),
+            page_columns, audit, quiet, parameters,
+        )  # fmt: skip
     if outputs == Outputs():
         outputs = default_outputs(source)
     outputs = replace(outputs, model=model)

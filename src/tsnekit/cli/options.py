@@ -31,6 +31,9 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _source(ctx: click.Context, param: click.Parameter, path: Path) -> Path | IO[bytes]:
+    if any(isinstance(ctx.params.get(name), str | int) for name in ("scheduler", "sample")):
+        return path  # a cluster also takes a pattern or a folder
+    click.Path(True, dir_okay=False, allow_dash=True).convert(path, param, ctx)
     return sys.stdin.buffer if str(path) == "-" else path
 
 
@@ -57,7 +60,7 @@ reading = _together(
     click.argument(
         "source",
         metavar="FILE",
-        type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path),
+        type=click.Path(allow_dash=True, path_type=Path),
         callback=_source,
     ),
     option("--sep", type=_separator, metavar="CHAR", help="Field separator, such as ';' or 'tab'."),

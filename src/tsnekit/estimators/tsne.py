@@ -3,10 +3,9 @@
 import logging
 import sys
 import warnings
-from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +18,7 @@ from tsnekit.estimators.limits import checked_like_fitted, require_room, usable_
 from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings, shaping_parameters
 from tsnekit.estimators.reference import Reference, bytes_to_copy, own_copy
 from tsnekit.graph import Affinities, calibrate
+from tsnekit.graph.checks import is_dask
 from tsnekit.graph.distinct import DistinctRows, distinct_rows
 from tsnekit.graph.neighbors import checked_for_metric, draw_seed, neighbors_of
 from tsnekit.graph.perplexity import Perplexity, neighbor_count
@@ -30,6 +30,9 @@ from tsnekit.layout import Map, Settings, optimize
 from tsnekit.layout.fitting import Callback, checked_start
 from tsnekit.layout.start import large_scale_layout
 from tsnekit.runtime import memory, parallel, progress
+
+if TYPE_CHECKING:
+    from tsnekit.estimators.cluster import ClusterFit
 
 
 class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -166,23 +169,22 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Map the rows of X. `y` is ignored."""
+        """Map the rows of X. `y` is ignored. Of a Dask array, only the graph comes from the workers."""
         settings = checked_settings(self)
         self.__dict__.pop("reference_", None)  # an earlier fit's copy of its data
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
-            data = checked_for_metric(X, self.metric)
-            validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
-            advice = (
-                "Save X with numpy.save, and fit on numpy.load(path, mmap_mode='r'), which is not copied."
-            )
-            memory.require(bytes_to_copy(data), "Keeping a copy of X for new points", advice)
+            data, cluster = self._checked(X)
             distinct = distinct_rows(data, distances=self.metric == "precomputed")
             self.perplexity_ = usable_perplexity(self.perplexity, data.shape[0], len(distinct.first))
             self.learning_rate_ = settings.classic_rate(len(distinct.first))
-            result, projection = self._map(data, distinct, settings)
+            result, projection = self._map(data, distinct, settings, cluster)
             self.embedding_ = result.embedding[distinct.inverse]
             # The copy comes last, when the graph's memory is free again.
-            self.reference_ = Reference.of(self, own_copy(data), projection)
+            self.reference_ = (
+                cluster.reference(distinct, projection)
+                if cluster
+                else Reference.of(self, own_copy(data), projection)
+            )
         self.recipe_: Any = None
         self.kl_divergence_, self.n_iter_, self.outcome_ = (
             result.kl_divergence,
@@ -206,25 +208,48 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         A row's place does not depend on the rows that come with it, and a fitted row gets its fitted place.
         With metric="precomputed", X holds the distances from each new row to the fitted rows.
+        Dask input gives a lazy Dask array.
         """
-        return self._for_new_rows(Reference.place, X)
+        return self._for_new_rows("place", X)
 
     def novelty(self, X: Any) -> np.ndarray:
         """How far each row lies from the fitted data: near 1 for a row like them, and higher for a stranger.
 
         It is the row's mean distance to its ten nearest fitted rows, over the same figure's mean for them.
         """
-        return self._for_new_rows(Reference.novelty, X)
+        return self._for_new_rows("novelty", X)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file for `tsnekit.load`. The file holds the fitted data."""
         from tsnekit.estimators.saved import save
 
         check_is_fitted(self, "reference_")
+        if is_dask(self.reference_.data):
+            raise ValueError(
+                "A map of Dask input cannot be saved, because the file would have to hold all its rows. Keep "
+                "embedding_ with numpy.save, or fit a sample in memory and save that."
+            )
         save(self, Path(path))
 
-    def _for_new_rows(self, method: Callable[[Reference, Matrix], np.ndarray], X: Any) -> np.ndarray:
+    def _checked(self, X: Any) -> tuple[Matrix, "ClusterFit | None"]:
+        """The data. For Dask input, its rows' fingerprints, and the stages that run on the workers."""
+        if is_dask(X):
+            from tsnekit.estimators.cluster import ClusterFit
+
+            cluster = ClusterFit(self, X)
+            return cluster.fingerprints, cluster
+        data = checked_for_metric(X, self.metric)
+        validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
+        advice = "Save X with numpy.save, and fit on numpy.load(path, mmap_mode='r'), which is not copied."
+        memory.require(bytes_to_copy(data), "Keeping a copy of X for new points", advice)
+        return data, None
+
+    def _for_new_rows(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self, "reference_")
+        if is_dask(X):
+            from tsnekit.estimators.cluster import lazily
+
+            return lazily(self, method, X)
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
             if self.recipe_ is None:
                 return self._for_features(method, X)
@@ -233,10 +258,13 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             features = self.recipe_.apply(as_table(X, self.recipe_))
             return features.for_all_rows(self._for_features(method, features.values))
 
-    def _for_features(self, method: Callable[[Reference, Matrix], np.ndarray], X: Any) -> np.ndarray:
-        return method(self.reference_, checked_like_fitted(self, X, self.reference_.parameters["metric"]))
+    def _for_features(self, method: str, X: Any) -> np.ndarray:
+        data = checked_like_fitted(self, X, self.reference_.parameters["metric"])
+        return getattr(self.reference_, method)(data)
 
-    def _map(self, X: Matrix, distinct: DistinctRows, settings: Settings) -> tuple[Map, Projection | None]:
+    def _map(
+        self, X: Matrix, distinct: DistinctRows, settings: Settings, cluster: "ClusterFit | None"
+    ) -> tuple[Map, Projection | None]:
         """The map of the distinct rows, and what `pca` did to them."""
         init, n, precomputed = self.init, len(distinct.first), self.metric == "precomputed"
         if not isinstance(init, str):
@@ -253,17 +281,23 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             Checkpoint(self.checkpoint, X, shaping_parameters(self), seed) if self.checkpoint else None
         )
         seed = checkpoint.seed if checkpoint else seed
-        X = self._distinct_data(X, distinct)
-        projection = Projection.fit(X, self.pca, seed) if self.pca and self.pca < X.shape[1] else None
+        if cluster:
+            projection = cluster.reduce(distinct, seed)
+        else:
+            X = self._distinct_data(X, distinct)
+            projection = Projection.fit(X, self.pca, seed) if self.pca and self.pca < X.shape[1] else None
         if checkpoint and checkpoint.result:
             self.neighbor_recall_ = checkpoint.recall
             return checkpoint.result, projection
-        X = projection(X) if projection else X
+        X = projection(X) if projection and not cluster else X
 
         wants_pca = isinstance(init, str) and init == "pca"
-        affinities, guide = parallel.run(
-            [lambda: self._affinities(X, k, seed, checkpoint), lambda: self._guide(X, seed, wants_pca)]
-        )
+        stages = [
+            lambda: self._affinities(X, k, seed, checkpoint, cluster),
+            lambda: self._guide(X, seed, wants_pca, cluster),
+        ]
+        # A second thread that waited for a cluster would not hear Ctrl-C.
+        affinities, guide = [stage() for stage in stages] if cluster else parallel.run(stages)
         if wants_pca:
             init = "spectral" if guide is None else "guide"
         watch = self.callback
@@ -287,27 +321,35 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         is_read_in_blocks = not sparse.issparse(X) and plain_metric(self.metric, self.metric_params or {})
         return distinct.view(X) if is_read_in_blocks else distinct.take(X)
 
-    def _affinities(self, X: Matrix, k: int, seed: int, checkpoint: Checkpoint | None) -> Affinities:
+    def _affinities(
+        self, X: Matrix, k: int, seed: int, checkpoint: Checkpoint | None, cluster: "ClusterFit | None"
+    ) -> Affinities:
         if checkpoint and (affinities := checkpoint.affinities()):
             self.neighbor_recall_ = checkpoint.recall
             return affinities
-        neighbors = neighbors_of(X, k, self.metric, self.metric_params, seed)
-        self.neighbor_recall_ = neighbors.recall
-        if neighbors.recall < RECALL:
+        if cluster:
+            affinities, self.neighbor_recall_ = cluster.affinities(k, seed)
+        else:
+            neighbors = neighbors_of(X, k, self.metric, self.metric_params, seed)
+            affinities, self.neighbor_recall_ = calibrate(neighbors, self.perplexity_), neighbors.recall
+        if self.neighbor_recall_ < RECALL:
             logging.getLogger("tsnekit").warning(
                 "The search found %.0f%% of the ten nearest neighbours. In this data, finding more would "
                 "take much longer.",
-                100 * neighbors.recall,
+                100 * self.neighbor_recall_,
             )
-        affinities = calibrate(neighbors, self.perplexity_)
         if checkpoint:
-            checkpoint.keep_affinities(affinities, neighbors.recall)
+            checkpoint.keep_affinities(affinities, self.neighbor_recall_)
         return affinities
 
-    def _guide(self, X: Matrix, seed: int, for_start: bool) -> np.ndarray | None:
+    def _guide(
+        self, X: Matrix, seed: int, for_start: bool, cluster: "ClusterFit | None"
+    ) -> np.ndarray | None:
         """The data's large-scale layout, if it is needed and there is a way to it."""
         if not (for_start or self.global_weight):
             return None
+        if cluster:
+            return cluster.guide(seed, held=self.global_weight > 0)
         return large_scale_layout(X, self.metric, self.n_components, seed, held=self.global_weight > 0)
 
     @property

@@ -42,16 +42,21 @@ def as_perplexities(perplexity: Perplexity) -> np.ndarray:
 
 
 def calibrate(
-    neighbors: Neighbors, perplexity: Perplexity = DEFAULT_PERPLEXITY, *, n_jobs: int | None = None
+    neighbors: Neighbors,
+    perplexity: Perplexity = DEFAULT_PERPLEXITY,
+    *,
+    kept: int | None = None,
+    n_jobs: int | None = None,
 ) -> Affinities:
     """Each row's probabilities of picking its neighbours. Several perplexities give the mean of theirs.
 
-    After an approximate search of over 500,000 rows, each row keeps only its likeliest picks.
+    After an approximate search of over 500,000 rows, each row keeps only its likeliest picks. `kept` sets
+    their number, for a graph that is part of a larger one.
     """
     with parallel.threads(n_jobs):
         graph, check, n = neighbors.graph, neighbors.spotcheck, len(neighbors.graph)
         found = len(graph.values) // n
-        kept = kept_neighbors(n, found, perplexity) if check else found
+        kept = kept or (kept_neighbors(n, found, perplexity) if check else found)
         if kept < found:
             conditional = SparseRows.from_table(
                 np.empty((n, kept), np.int32), np.empty((n, kept), np.float32)

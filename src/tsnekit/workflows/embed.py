@@ -27,8 +27,17 @@ def embed(
     X, metric = prepared.features.values, parameters["metric"]
     labels = None if clusters is None else k_means(X, clusters, metric, parameters["random_state"])
     model = TSNE(**parameters).fit(X)
+    settings = describe_settings(prepared, model, parameters)
+    report = None if audit == "off" else audit_of(prepared, model, audit == "full")
+    model.recipe_ = prepared.recipe
+    return Result(
+        title, prepared, model, model.embedding_, labels, settings, _scores(X, model, metric), report
+    )
+
+
+def describe_settings(prepared: Prepared, model: TSNE, parameters: dict[str, Any]) -> dict[str, str]:
     settings = {
-        "Rows": f"{X.shape[0]:,}",
+        "Rows": f"{len(model.embedding_):,}",
         "Features": f"{len(prepared.recipe.columns):,}",
         "Scaling": prepared.scaling,
         "Perplexity": f"{model.perplexity_:g}",
@@ -37,11 +46,7 @@ def embed(
     for name, value in parameters.items():
         if name not in ("perplexity", "n_components", *OF_THE_RUN):
             settings["Seed" if name == "random_state" else name.replace("_", " ").capitalize()] = str(value)
-    report = None if audit == "off" else audit_of(prepared, model, audit == "full")
-    model.recipe_ = prepared.recipe
-    return Result(
-        title, prepared, model, model.embedding_, labels, settings, _scores(X, model, metric), report
-    )
+    return settings
 
 
 def k_means(X: Any, n_clusters: int, metric: str, seed: int | None) -> np.ndarray:

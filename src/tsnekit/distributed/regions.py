@@ -1,0 +1,87 @@
+"""Splits the data's space into regions that one task can search.
+
+A region is a run of k-means cells. A row's home is the region of its nearest cell. The regions of its next
+nearest cells get a copy of it, so that rows near a border still meet their neighbours.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsnekit.graph.cells import split_into_cells
+from tsnekit.graph.scan import Tiles
+from tsnekit.graph.space import Space
+from tsnekit.runtime import parallel
+
+_CELL = 16  # rows of the sample
+_DEEPEST = 64
+_MOST_COPIES = 5  # a region's rows with its border, over its own rows
+_AIM, _AIM_ALL = 0.99, 0.95  # the share of the ten nearest, and of all k, that a row's home should hold
+
+
+@dataclass(frozen=True)
+class Regions:
+    space: Space
+    centers: Tiles
+    of_cell: np.ndarray
+    depths: np.ndarray  # region r takes the rows that have one of its cells among their `depths[r]` nearest
+
+    @classmethod
+    def fit(cls, sample: np.ndarray, metric: str, count: int, seed: int) -> "Regions":
+        """At most `count` regions, each home to half its share of the sample or more, with the widest borders."""
+        space = Space.fit(sample, metric)
+        points = space.points(sample)
+        centers = np.array([points[cell].mean(axis=0) for cell in split_into_cells(points, _CELL, seed)])
+        cells = np.arange(len(centers))
+        each_cell = cls(space, Tiles.pack(centers, [cells]).in_cache_sized_cells(), cells, cells)
+        nearest = each_cell.nearest(sample)
+        share = len(sample) / count
+        of_cell = _runs(np.bincount(nearest[:, 0], minlength=len(cells)), share)
+
+        regions, _, ranks = _first_meetings(of_cell[nearest])
+        arrivals = np.zeros((of_cell[-1] + 1, nearest.shape[1]), np.int64)
+        np.add.at(arrivals, (regions, ranks), 1)
+        depths = (arrivals.cumsum(axis=1) <= _MOST_COPIES * share).sum(axis=1)
+        return replace(each_cell, of_cell=of_cell, depths=np.maximum(depths, 1))
+
+    def nearest(self, X: np.ndarray) -> np.ndarray:
+        """The regions of each row's nearest cells, nearest first."""
+        points, count = self.space.points(X), min(_DEEPEST, len(self.of_cell))
+
+        def search(rows: slice) -> np.ndarray:
+            cells, distances = self.centers.nearest(points[rows], count, self.space.norm)
+            return self.of_cell[np.take_along_axis(cells, distances.argsort(axis=1, kind="stable"), axis=1)]
+
+        return np.concatenate(parallel.each(search, parallel.pieces(len(X), 256)))
+
+    def narrowed(self, homes: np.ndarray, around_neighbors: np.ndarray) -> "Regions":
+        """With borders no wider than some rows need, given `nearest` of their true neighbours, in order."""
+        meets = around_neighbors == homes[:, None, None]
+        needed = np.where(meets.any(axis=2), meets.argmax(axis=2) + 1, _DEEPEST)
+        depth = int(np.ceil(max(np.quantile(needed[:, :10], _AIM), np.quantile(needed, _AIM_ALL))))
+        return replace(self, depths=np.minimum(self.depths, depth))
+
+    def members(self, X: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
+        """Each region that takes rows of X, those rows, and whether it is their home."""
+        regions, rows, ranks = _first_meetings(self.nearest(X)[:, : self.depths.max()])
+        taken = np.flatnonzero(ranks < self.depths[regions])
+        groups = np.split(taken, np.flatnonzero(np.diff(regions[taken])) + 1)
+        return [(int(regions[group[0]]), rows[group], ranks[group] == 0) for group in groups]
+
+
+def _runs(loads: np.ndarray, share: float) -> np.ndarray:
+    """Number runs of cells that each hold about a `share` of the load, and never less than half."""
+    run_of, run, held, before, total = np.empty(len(loads), np.int32), 0, 0, 0, loads.sum()
+    for cell, load in enumerate(loads):
+        if before >= (run + 1) * share and min(held, total - before) >= share / 2:
+            run, held = run + 1, 0
+        run_of[cell], held, before = run, held + load, before + load
+    return run_of
+
+
+def _first_meetings(nearest: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair of a region and a row that lists it, by region, with the rank at which it first does."""
+    rows, ranks = np.nonzero(np.diff(nearest, axis=1, prepend=np.int32(-1)))
+    regions = nearest[rows, ranks]
+    first = np.unique(regions.astype(np.int64) << 32 | rows, return_index=True)[1]
+    return regions[first], rows[first], ranks[first]
