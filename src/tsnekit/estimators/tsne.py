@@ -22,7 +22,7 @@ from tsnekit.graph.checks import is_dask
 from tsnekit.graph.distinct import DistinctRows, distinct_rows
 from tsnekit.graph.neighbors import checked_for_metric, draw_seed, neighbors_of
 from tsnekit.graph.perplexity import Perplexity, neighbor_count
-from tsnekit.graph.plan import RECALL
+from tsnekit.graph.plan import recall_goal
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.space import plain_metric
@@ -332,7 +332,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         else:
             neighbors = neighbors_of(X, k, self.metric, self.metric_params, seed)
             affinities, self.neighbor_recall_ = calibrate(neighbors, self.perplexity_), neighbors.recall
-        if self.neighbor_recall_ < RECALL:
+        if self.neighbor_recall_ < recall_goal(len(affinities)):
             logging.getLogger("tsnekit").warning(
                 "The search found %.0f%% of the ten nearest neighbours. In this data, finding more would "
                 "take much longer.",

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from tsnekit.graph.plan import RECALL, Plan, narrow_guide
+from tsnekit.graph.plan import Plan, narrow_guide, recall_goal
 from tsnekit.graph.records import Neighbors, Spotcheck
 from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.graph.scan import SQUARES, Tiles, keep_nearest, nearest_in_blocks, squared_distances
@@ -78,7 +78,7 @@ class DenseSearch:
         while True:
             neighbors = self._search(k, plan)
             recall = _recall(neighbors.graph, spotcheck)
-            if recall >= RECALL or plan.probes >= plan.most_probes:
+            if recall >= recall_goal(len(self._X)) or plan.probes >= plan.most_probes:
                 return replace(neighbors, recall=recall, spotcheck=spotcheck)
             del neighbors
             plan = replace(plan, probes=min(plan.most_probes, 2 * plan.probes))

@@ -11,16 +11,19 @@ from tsnekit.graph.scan import SQUARES, nearest_in_blocks
 from tsnekit.graph.space import Space
 from tsnekit.runtime import parallel
 
-RECALL = 0.95  # of the ten nearest
-
-_AIM = 0.97  # above RECALL by the sample's error
-_AIM_ALL = 0.9  # of all k, which hold the rest of P's mass
+_SAMPLE_ERROR = 0.02  # the effort aims this far above the goal
+_SHORTFALL_OF_ALL = 0.05  # the goal for all k, which hold the rest of P's mass, is this much lower
 _CELL = 160
 _SHORTLIST = 4  # a point picks its cells among this many times as many, the nearest to its own cell
 _MOST_COMPARED = 20_000  # for each point. Data without structure would need all, and quadratic time.
-_SETTLE_ROWS = (50_000, 2_000_000)  # from each on, one more round on the cells saves more than it costs
+_SETTLE_ROWS = 100_000  # from here on, better cells save more than they cost
 _WIDE = 200
 _GUIDE_WIDTHS = (64, 96, 128, 192, 256, 384)
+
+
+def recall_goal(rows: int) -> float:
+    """The share of the ten nearest to find. In a huge input, the eleventh nearest is all but as near."""
+    return 0.95 if rows <= 3_000_000 else 0.91
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Plan:
     @classmethod
     def of_all_cells(cls, guide: np.ndarray, candidates: int, seed: int) -> "Plan":
         cells = split_into_cells(guide, _CELL, seed)
-        for _ in range(sum(len(guide) >= rows for rows in _SETTLE_ROWS)):
+        if len(guide) >= _SETTLE_ROWS:
             cells = settled(guide, cells)
         return cls(guide, candidates, cells, centers_of(guide, cells), len(cells))
 
@@ -76,7 +79,8 @@ class Plan:
 
         needed = np.concatenate(parallel.each(needed_by, parallel.pieces(len(rows), 2**20 / count)))
         least = max(6, 8 * self.candidates * count / n)
-        return int(np.ceil(max(np.quantile(needed[:, :10], _AIM), np.quantile(needed, _AIM_ALL), least)))
+        ten = np.quantile(needed[:, :10], recall_goal(n) + _SAMPLE_ERROR)
+        return int(np.ceil(max(ten, np.quantile(needed, recall_goal(n) - _SHORTFALL_OF_ALL), least)))
 
 
 def narrow_guide(
@@ -93,6 +97,6 @@ def narrow_guide(
         guide = space.project(X, axes[:, :guide_width])
         found, _ = nearest_in_blocks(guide.__getitem__, guide.shape, guide[rows], candidates, SQUARES, rows)
         held = (true[:, :, None] == found[:, None]).any(axis=2)
-        if held[:, :10].mean() >= 0.99 and held.mean() >= _AIM_ALL:
+        if held[:, :10].mean() >= 0.99 and held.mean() >= 0.9:
             return guide, candidates
     return None
