@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from tsnekit import TSNE
-from tsnekit.estimators import checkpoint, tsne
+from tsnekit.estimators import checkpoint, local
 
 X = make_blobs(400, 8, centers=5, random_state=0)[0]
 
@@ -43,7 +43,7 @@ def test_a_killed_run_resumes_to_the_same_bits_without_a_new_search(path, monkey
     expected, steps = TSNE(random_state=0, **settings).fit(X), []
     with pytest.raises(Killed):
         TSNE(random_state=0, checkpoint=path, callback=kill_at(last), **settings).fit(X)
-    monkeypatch.setattr(tsne, "neighbors_of", None)
+    monkeypatch.setattr(local, "neighbors_of", None)
     model = TSNE(
         random_state=0, checkpoint=path, callback=lambda step, Y: steps.append(step), **settings
     ).fit(X)
@@ -69,7 +69,8 @@ def test_a_process_that_dies_leaves_a_checkpoint_that_resumes(tmp_path):
     np.save(tmp_path / "X.npy", X)
     code = """
 import os, numpy, tsnekit
-tsnekit.TSNE(random_state=0, checkpoint="run", callback=lambda step, Y: step == 90 and os._exit(9)).fit(numpy.load("X.npy"))
+die = lambda step, Y: step == 90 and os._exit(9)
+tsnekit.TSNE(random_state=0, checkpoint="run", callback=die).fit(numpy.load("X.npy"))
 """
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 9
     resumed = TSNE(random_state=0, checkpoint=tmp_path / "run").fit_transform(X)

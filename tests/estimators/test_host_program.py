@@ -111,7 +111,8 @@ def test_import_compiles_nothing_starts_no_thread_and_changes_no_setting():
 import sys, tsnekit
 assert "numba" not in sys.modules and "numpy" not in sys.modules
 
-import logging, os, threading, warnings, numpy, scipy.sparse.linalg, sklearn.neighbors, numba.core.event, threadpoolctl
+import logging, os, threading, warnings
+import numpy, scipy.sparse.linalg, sklearn.neighbors, numba.core.event, threadpoolctl
 def settings():
     return [threading.active_count(), dict(os.environ), list(warnings.filters), numpy.geterr(),
             list(logging.root.handlers), sklearn.get_config(), threadpoolctl.threadpool_info()]

@@ -1,12 +1,13 @@
 """Lets a killed fit go on where it was, to the same result.
 
-PATH holds what the fit is of, its seed and the descent's state. P, which is large and never changes, is written
-once to PATH.graph, and deleted when the fit ends.
+PATH holds what the fit is of, its seed and the descent's state. P, which is large and never changes, is
+written once to PATH.graph, and deleted when the fit ends.
 """
 
 import hashlib
 import time
 from dataclasses import asdict
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ class Checkpoint:
     def __init__(self, path: str | PathLike[str], X: Matrix, parameters: dict[str, Any], seed: int) -> None:
         """`parameters` are those that shape the result. `seed` serves unless the file has one already."""
         self._path, self._graph_path, self._due = Path(path), Path(f"{Path(path)}.graph"), 0.0
-        data = f"{X.shape} {hashlib.sha256(row_hashes(X)).hexdigest()}"
+        data = f"{X.shape} {hashlib.sha256(row_hashes(X).data).hexdigest()}"
         settings = {name: _digest(value) for name, value in parameters.items()}
         if not self._path.exists():
             self._stored: dict[str, Any] = {"data": data, "settings": settings, "seed": seed}
@@ -108,8 +109,8 @@ class Checkpoint:
 def _digest(value: Any) -> str:
     if isinstance(value, str | None):
         return str(value)
-    if np.isscalar(value):
-        return repr(float(value))  # type: ignore[arg-type]
+    if isinstance(value, Real):
+        return repr(float(value))
     if isinstance(value, np.random.RandomState):  # it has moved on since the first attempt
         return "RandomState"
     return getattr(value, "__qualname__", type(value).__name__) if callable(value) else joblib.hash(value)

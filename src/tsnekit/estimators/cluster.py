@@ -26,14 +26,16 @@ _LEAST_KEPT_ROWS, _MOST_KEPT_ROWS = 10_000, 200_000
 
 
 class ClusterFit:
-    """The stages of one fit that read the data. On the client, `fingerprints` stand in for the rows."""
+    """The stages of one fit that read the data. On the client, `rows` holds only their fingerprints."""
+
+    stages_may_overlap = False  # a second thread that waited for the cluster would not hear Ctrl-C
 
     def __init__(self, model: Any, X: Any) -> None:
         metric = plain_metric(model.metric, model.metric_params or {})
         if metric is None:
             raise ValueError(
-                f"Dask input cannot be searched with metric={model.metric!r}, only with euclidean, sqeuclidean, "
-                "cosine, correlation, manhattan or chebyshev. Pass X.compute() if it fits in memory."
+                f"Dask input cannot be searched with metric={model.metric!r}, only with euclidean, "
+                "sqeuclidean, cosine, correlation, manhattan or chebyshev."
             )
         self._model, self._metric = model, metric
         self._given = self._X = chunks.in_even_chunks(chunks.as_array(X))
@@ -45,7 +47,7 @@ class ClusterFit:
             searched = len(self._X) * 8 * model.pca if model.pca else self._X.nbytes
             advice = "Start a dask.distributed.Client, whose workers can spill to disk."
             memory.require(3 * searched, "Searching X in this process", advice)
-        self.fingerprints = chunks.checked_fingerprints(self._X)
+        self.rows = chunks.checked_fingerprints(self._X)
 
     def reduce(self, distinct: DistinctRows, seed: int) -> Projection | None:
         """From here on, the stages see the distinct rows, after `pca`."""
@@ -67,7 +69,7 @@ class ClusterFit:
         count = np.clip(chunks.rows_within(chunk_bytes(), X), _LEAST_KEPT_ROWS, _MOST_KEPT_ROWS)
         rows = distinct.first[chunks.random_rows(len(distinct.first), count, seed=0)]
         sample = chunks.stacked([chunks.taken(X, rows)], [len(rows)], X.shape[1:], X.dtype)
-        return SampledReference(**vars(whole) | {"data": sample}, rows=rows, fingerprints=self.fingerprints)
+        return SampledReference(**vars(whole) | {"data": sample}, rows=rows, fingerprints=self.rows)
 
 
 @dataclass(frozen=True, eq=False)

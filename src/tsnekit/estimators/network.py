@@ -1,8 +1,5 @@
 """The function that `ParametricTSNE` learns: scaling, then layers with ReLU between them."""
 
-# To mypy, each function of `lanes` seems to lack its first argument, which numba supplies.
-# mypy: disable-error-code="call-arg, var-annotated"
-
 from dataclasses import dataclass
 
 import numpy as np

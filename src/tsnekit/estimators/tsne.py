@@ -1,35 +1,24 @@
 """`TSNE`: checks, hands the work to the stages, and stores their results."""
 
-import logging
 import sys
-import warnings
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from tsnekit.estimators.checkpoint import Checkpoint
-from tsnekit.estimators.limits import checked_like_fitted, require_room, usable_perplexity
-from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings, shaping_parameters
-from tsnekit.estimators.reference import Reference, bytes_to_copy, own_copy
-from tsnekit.graph import Affinities, calibrate
+from tsnekit.estimators.limits import checked_like_fitted, usable_perplexity
+from tsnekit.estimators.local import LocalFit
+from tsnekit.estimators.mapping import map_distinct_rows
+from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings
 from tsnekit.graph.checks import is_dask
-from tsnekit.graph.distinct import DistinctRows, distinct_rows
-from tsnekit.graph.neighbors import checked_for_metric, draw_seed, neighbors_of
-from tsnekit.graph.perplexity import Perplexity, neighbor_count
-from tsnekit.graph.plan import recall_goal
-from tsnekit.graph.principal import Projection
-from tsnekit.graph.rows import Matrix
-from tsnekit.graph.space import plain_metric
-from tsnekit.layout import Map, Settings, optimize
-from tsnekit.layout.fitting import Callback, checked_start
-from tsnekit.layout.start import large_scale_layout
-from tsnekit.runtime import memory, parallel, progress
+from tsnekit.graph.distinct import distinct_rows
+from tsnekit.graph.perplexity import Perplexity
+from tsnekit.layout.fitting import Callback
+from tsnekit.runtime import parallel, progress
 
 if TYPE_CHECKING:
     from tsnekit.estimators.cluster import ClusterFit
@@ -173,27 +162,20 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         settings = checked_settings(self)
         self.__dict__.pop("reference_", None)  # an earlier fit's copy of its data
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
-            data, cluster = self._checked(X)
-            distinct = distinct_rows(data, distances=self.metric == "precomputed")
-            self.perplexity_ = usable_perplexity(self.perplexity, data.shape[0], len(distinct.first))
+            stages = self._stages(X)
+            distinct = distinct_rows(stages.rows, distances=self.metric == "precomputed")
+            self.perplexity_ = usable_perplexity(self.perplexity, len(distinct.inverse), len(distinct.first))
             self.learning_rate_ = settings.classic_rate(len(distinct.first))
-            result, projection = self._map(data, distinct, settings, cluster)
-            self.embedding_ = result.embedding[distinct.inverse]
-            # The copy comes last, when the graph's memory is free again.
-            self.reference_ = (
-                cluster.reference(distinct, projection)
-                if cluster
-                else Reference.of(self, own_copy(data), projection)
-            )
+            mapped = map_distinct_rows(self, stages, distinct, settings)
+            self.embedding_ = mapped.map.embedding[distinct.inverse]
+            # The copy of the data comes last, when the graph's memory is free again.
+            self.reference_ = stages.reference(distinct, mapped.projection)
         self.recipe_: Any = None
-        self.kl_divergence_, self.n_iter_, self.outcome_ = (
-            result.kl_divergence,
-            max(result.steps - 1, 0),
-            result.outcome,
-        )
+        self.kl_divergence_, self.outcome_ = mapped.map.kl_divergence, mapped.map.outcome
+        self.n_iter_, self.neighbor_recall_ = max(mapped.map.steps - 1, 0), mapped.recall
         if self.verbose:
             print(
-                f"KL {self.kl_divergence_:.3f} after {result.steps} steps; "
+                f"KL {self.kl_divergence_:.3f} after {mapped.map.steps} steps; "
                 f"the search found {self.neighbor_recall_:.0%} of the ten nearest neighbours.",
                 file=sys.stderr,
             )
@@ -231,18 +213,12 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         save(self, Path(path))
 
-    def _checked(self, X: Any) -> tuple[Matrix, "ClusterFit | None"]:
-        """The data. For Dask input, its rows' fingerprints, and the stages that run on the workers."""
-        if is_dask(X):
-            from tsnekit.estimators.cluster import ClusterFit
+    def _stages(self, X: Any) -> "LocalFit | ClusterFit":
+        if not is_dask(X):
+            return LocalFit(self, X)
+        from tsnekit.estimators.cluster import ClusterFit
 
-            cluster = ClusterFit(self, X)
-            return cluster.fingerprints, cluster
-        data = checked_for_metric(X, self.metric)
-        validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
-        advice = "Save X with numpy.save, and fit on numpy.load(path, mmap_mode='r'), which is not copied."
-        memory.require(bytes_to_copy(data), "Keeping a copy of X for new points", advice)
-        return data, None
+        return ClusterFit(self, X)
 
     def _for_new_rows(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self, "reference_")
@@ -261,96 +237,6 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _for_features(self, method: str, X: Any) -> np.ndarray:
         data = checked_like_fitted(self, X, self.reference_.parameters["metric"])
         return getattr(self.reference_, method)(data)
-
-    def _map(
-        self, X: Matrix, distinct: DistinctRows, settings: Settings, cluster: "ClusterFit | None"
-    ) -> tuple[Map, Projection | None]:
-        """The map of the distinct rows, and what `pca` did to them."""
-        init, n, precomputed = self.init, len(distinct.first), self.metric == "precomputed"
-        if not isinstance(init, str):
-            init = distinct.take(checked_start(init, (X.shape[0], self.n_components)))
-        if n == 1:
-            warnings.warn("All rows are equal, so all points lie at the origin.", stacklevel=3)
-            self.neighbor_recall_ = 1.0
-            return Map(np.zeros((1, self.n_components), np.float32), 0.0, 0, "finished"), None
-
-        k = n - 1 if self.method == "exact" else neighbor_count(self.perplexity_, n)
-        require_room(X, n, k, settings, precomputed)
-        seed = draw_seed(self.random_state)
-        checkpoint = (
-            Checkpoint(self.checkpoint, X, shaping_parameters(self), seed) if self.checkpoint else None
-        )
-        seed = checkpoint.seed if checkpoint else seed
-        if cluster:
-            projection = cluster.reduce(distinct, seed)
-        else:
-            X = self._distinct_data(X, distinct)
-            projection = Projection.fit(X, self.pca, seed) if self.pca and self.pca < X.shape[1] else None
-        if checkpoint and checkpoint.result:
-            self.neighbor_recall_ = checkpoint.recall
-            return checkpoint.result, projection
-        X = projection(X) if projection and not cluster else X
-
-        wants_pca = isinstance(init, str) and init == "pca"
-        stages = [
-            lambda: self._affinities(X, k, seed, checkpoint, cluster),
-            lambda: self._guide(X, seed, wants_pca, cluster),
-        ]
-        # A second thread that waited for a cluster would not hear Ctrl-C.
-        affinities, guide = [stage() for stage in stages] if cluster else parallel.run(stages)
-        if wants_pca:
-            init = "spectral" if guide is None else "guide"
-        watch = self.callback
-        result = optimize(
-            affinities,
-            settings,
-            init=init,
-            guide=guide,
-            callback=watch and (lambda step, Y: watch(step, Y[distinct.inverse])),
-            random_state=seed,
-            resume=checkpoint.state if checkpoint else None,
-            keep=checkpoint.keep_state if checkpoint else None,
-        )
-        if checkpoint:
-            checkpoint.keep_result(result)
-        return result, projection
-
-    def _distinct_data(self, X: Matrix, distinct: DistinctRows) -> Matrix:
-        if self.metric == "precomputed":
-            return distinct.take_square(X)
-        is_read_in_blocks = not sparse.issparse(X) and plain_metric(self.metric, self.metric_params or {})
-        return distinct.view(X) if is_read_in_blocks else distinct.take(X)
-
-    def _affinities(
-        self, X: Matrix, k: int, seed: int, checkpoint: Checkpoint | None, cluster: "ClusterFit | None"
-    ) -> Affinities:
-        if checkpoint and (affinities := checkpoint.affinities()):
-            self.neighbor_recall_ = checkpoint.recall
-            return affinities
-        if cluster:
-            affinities, self.neighbor_recall_ = cluster.affinities(k, seed)
-        else:
-            neighbors = neighbors_of(X, k, self.metric, self.metric_params, seed)
-            affinities, self.neighbor_recall_ = calibrate(neighbors, self.perplexity_), neighbors.recall
-        if self.neighbor_recall_ < recall_goal(len(affinities)):
-            logging.getLogger("tsnekit").warning(
-                "The search found %.0f%% of the ten nearest neighbours. In this data, finding more would "
-                "take much longer.",
-                100 * self.neighbor_recall_,
-            )
-        if checkpoint:
-            checkpoint.keep_affinities(affinities, self.neighbor_recall_)
-        return affinities
-
-    def _guide(
-        self, X: Matrix, seed: int, for_start: bool, cluster: "ClusterFit | None"
-    ) -> np.ndarray | None:
-        """The data's large-scale layout, if it is needed and there is a way to it."""
-        if not (for_start or self.global_weight):
-            return None
-        if cluster:
-            return cluster.guide(seed, held=self.global_weight > 0)
-        return large_scale_layout(X, self.metric, self.n_components, seed, held=self.global_weight > 0)
 
     @property
     def _n_features_out(self) -> int:

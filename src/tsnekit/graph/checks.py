@@ -19,10 +19,10 @@ def is_dask(X: Any) -> bool:
 def checked(
     X: Any, *, min_rows: int = 2, distances: bool = False, allow_nan: bool = False, first_row: int = 0
 ) -> Matrix:
-    """A dense numeric array or a canonical CSR matrix, all finite. An array is not copied, and X never changes."""
+    """A dense numeric array or a canonical CSR matrix, all finite. X is not changed, nor an array copied."""
     if is_dask(X):
         raise ValueError(
-            "Only TSNE reads Dask input in chunks. Here, pass X.compute() if it fits in memory, or a sample of rows."
+            "Only TSNE reads Dask input in chunks. Here, pass X.compute() if it fits, or a sample."
         )
     given = X
     for name, dtype in getattr(getattr(X, "dtypes", None), "items", tuple)():
@@ -63,6 +63,6 @@ def checked(
             if np.isfinite(value):
                 raise ValueError(f"Negative values in data: the distance in {where}, is {value}.")
             raise ValueError(
-                f"X contains {'NaN' if np.isnan(value) else 'infinity'} in {where}. Fill it in or drop the row."
+                f"X contains {'NaN' if np.isnan(value) else 'infinity'} in {where}. Fill it or drop the row."
             )
     return X

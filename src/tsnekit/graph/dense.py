@@ -108,7 +108,7 @@ class DenseSearch:
         )
 
     def _resolve_tight_groups(self, graph: SparseRows, k: int, seed: int, exact: bool) -> None:
-        """Search again, about its own centre, each group that lies too far out for float32 to see inside it."""
+        """Search again, about its own centre, each group too far out for float32 to see inside it."""
         n = len(graph)
         indices, distances = graph.indices.reshape(n, k), graph.values.reshape(n, k)
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from tsnekit.graph.rows import Matrix
 from tsnekit.runtime import memory, parallel
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, kernel
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _entries_per_row(X: Matrix) -> float:
 
 
 @kernel
-def _hash(bits, salts, indptr, salts_restart, hashes):
+def _hash(bits: Array, salts: Array, indptr: Array, salts_restart: bool, hashes: Array) -> None:
     """A sum over the cells, to which a zero adds nothing."""
     for row in range(len(hashes)):
         total, shift = np.uint64(0), indptr[row] if salts_restart else 0

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from tsnekit.graph.records import to_units, typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, kernel
 
 SPARSE_METRICS = ("cosine", "euclidean")
 
@@ -52,7 +52,10 @@ class SparseDistances:
 
 
 @kernel
-def _add_products(indptr, indices, values, column_indptr, column_rows, column_values, products):
+def _add_products(
+    indptr: Array, indices: Array, values: Array, column_indptr: Array, column_rows: Array,
+    column_values: Array, products: Array,
+) -> None:  # fmt: skip
     for row in range(len(products)):
         for cell in range(indptr[row], indptr[row + 1]):
             column, value = indices[cell], np.float64(values[cell])

@@ -10,7 +10,7 @@ from tsnekit.graph.records import LARGEST_VALUE, Affinities, Neighbors, Spotchec
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.scan import keep_nearest
 from tsnekit.runtime import lanes, parallel
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 Perplexity = float | Sequence[float] | np.ndarray
@@ -104,7 +104,10 @@ def conditional_probabilities(distances: SparseRows, perplexity: Perplexity) -> 
 
 
 @kernel
-def _calibrate(indptr, distances, entropy, share, excess, weights, probabilities):
+def _calibrate(
+    indptr: Array, distances: Array, entropy: float, share: float, excess: Array, weights: Array,
+    probabilities: Array,
+) -> None:  # fmt: skip
     """Newton's method on the log of each row's precision, inside a bracket that only shrinks."""
     for row in range(len(indptr) - 1):
         start, size = np.uint64(indptr[row]), np.uint64(indptr[row + 1] - indptr[row])

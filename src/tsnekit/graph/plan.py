@@ -12,7 +12,6 @@ from tsnekit.graph.space import Space
 from tsnekit.runtime import parallel
 
 _SAMPLE_ERROR = 0.02  # the effort aims this far above the goal
-_SHORTFALL_OF_ALL = 0.05  # the goal for all k, which hold the rest of P's mass, is this much lower
 _CELL = 160
 _SHORTLIST = 4  # a point picks its cells among this many times as many, the nearest to its own cell
 _MOST_COMPARED = 20_000  # for each point. Data without structure would need all, and quadratic time.
@@ -23,7 +22,7 @@ _GUIDE_WIDTHS = (64, 96, 128, 192, 256, 384)
 
 def recall_goal(rows: int) -> float:
     """The share of the ten nearest to find. In a huge input, the eleventh nearest is all but as near."""
-    return 0.95 if rows <= 3_000_000 else 0.91
+    return 0.95 if rows <= 3_000_000 else 0.9
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Plan:
         return (scores <= np.partition(scores, self.probes - 1, axis=1)[:, self.probes - 1, None]).T
 
     def probes_needed(self, rows: np.ndarray, true: np.ndarray) -> int:
-        """How many cells each point must probe for these rows to meet their true neighbours, nearest first."""
+        """How many cells these rows must probe to meet their true neighbours, given nearest first."""
         n, count = len(self.guide), len(self.cells)
         cell_of = np.empty(n, np.int32)
         cell_of[np.concatenate(self.cells)] = np.repeat(np.arange(count), [len(cell) for cell in self.cells])
@@ -80,13 +79,14 @@ class Plan:
         needed = np.concatenate(parallel.each(needed_by, parallel.pieces(len(rows), 2**20 / count)))
         least = max(6, 8 * self.candidates * count / n)
         ten = np.quantile(needed[:, :10], recall_goal(n) + _SAMPLE_ERROR)
-        return int(np.ceil(max(ten, np.quantile(needed, recall_goal(n) - _SHORTFALL_OF_ALL), least)))
+        # All k hold the rest of P's mass, and may miss twice as many.
+        return int(np.ceil(max(ten, np.quantile(needed, 2 * recall_goal(n) - 1), least)))
 
 
 def narrow_guide(
     X: Matrix, space: Space, rows: np.ndarray, true: np.ndarray, seed: int
 ) -> tuple[np.ndarray, int] | None:
-    """For wide data, the narrowest projection whose nearest few hold the true neighbours, and how many that is."""
+    """For wide data, the narrowest projection whose nearest few hold the true neighbours, and how few."""
     (n, width), k = X.shape, true.shape[1]
     if width < _WIDE or space.norm != SQUARES:
         return None

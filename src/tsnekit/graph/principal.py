@@ -27,7 +27,7 @@ class Projection:
             scaled = X.astype(np.float64) / typical_size(X.data)
             return cls(np.zeros(0), _signed(randomized_svd(scaled, components, random_state=seed)[2].T))
         blocks = parallel.pieces(len(X), max(2**20 / X.shape[1], 1024))
-        center = sum(parallel.each(lambda rows: _floats(X[rows]).sum(axis=0), blocks)) / len(X)
+        center = np.sum(parallel.each(lambda rows: _floats(X[rows]).sum(axis=0), blocks), axis=0) / len(X)
         unit = float(np.abs(_floats(X[:: len(X) // 512 + 1]) - center).max()) or 1.0
 
         def centered(rows: slice) -> np.ndarray:

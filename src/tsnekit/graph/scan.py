@@ -6,11 +6,12 @@ serves three norms.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tsnekit.runtime import lanes, parallel
-from tsnekit.runtime.jit import formula, kernel
+from tsnekit.runtime.jit import Array, formula, kernel
 
 SQUARES, ABSOLUTES, LARGEST = range(3)
 
@@ -94,28 +95,16 @@ class Tiles:
 
 
 @formula
-def _column(queries, batch, axis):
+def _column(queries: Array, batch: tuple[Any, ...], axis: int) -> Any:
     return queries[batch[0], axis], queries[batch[1], axis], queries[batch[2], axis], queries[batch[3], axis]
 
 
 @kernel
 def _scan(
-    queries,
-    skip,
-    tiles,
-    rows,
-    starts,
-    stops,
-    visits,
-    norm,
-    k,
-    found,
-    distances,
-    limits,
-    filled,
-    visitors,
-    block,
-):
+    queries: Array, skip: Array, tiles: Array, rows: Array, starts: Array, stops: Array, visits: Array,
+    norm: int, k: int, found: Array, distances: Array, limits: Array, filled: Array, visitors: Array,
+    block: Array,
+) -> None:  # fmt: skip
     count, width, capacity = len(skip), queries.shape[1], found.shape[1]
     for cell in range(len(starts)):
         present = 0
@@ -165,7 +154,9 @@ def _scan(
 
 
 @kernel
-def _keep_nearest(found, distances, query, size, least, most):
+def _keep_nearest(
+    found: Array, distances: Array, query: int, size: int, least: int, most: int,
+) -> tuple[Any, Any]:  # fmt: skip
     """Move between `least` and `most` of a query's nearest to the front; return how many, and their bound.
 
     Bisection for the bound counts in vectors, where a heap would mispredict a branch at every level.
@@ -226,7 +217,8 @@ def nearest_in_blocks(
         found, raw = tiles.nearest(queries, k, norm, skip=skip - rows.start)
         return found + rows.start, raw
 
-    blocks, best = parallel.pieces(shape[0], min(2**21 / shape[1], shape[0] / 2 + 1)), []
+    blocks = parallel.pieces(shape[0], min(2**21 / shape[1], shape[0] / 2 + 1))
+    best: list[tuple[np.ndarray, np.ndarray]] = []
     for some in parallel.pieces(len(blocks), 16):
         found, raw = map(np.hstack, zip(*best, *parallel.each(search, blocks[some]), strict=True))
         best = [keep_nearest(found, raw, k)]
@@ -258,7 +250,10 @@ def squared_distances(
 
 
 @kernel
-def _squared_distances(points, slots, query_points, queries, places, overlap, out):
+def _squared_distances(
+    points: Array, slots: Array, query_points: Array, queries: Array, places: Array, overlap: Array,
+    out: Array,
+) -> None:  # fmt: skip
     width = points.shape[1]
     for pair in range(len(places)):
         a, b = slots[pair] * width, queries[pair] * width

@@ -63,8 +63,8 @@ class BlockSearch:
             bad = np.argwhere(~np.isfinite(nearest) | (nearest < -1e-6 * self._scale))
             if len(bad):
                 raise ValueError(
-                    f"The metric gives the distance {nearest[tuple(bad[0])]} for row {rows.start + bad[0, 0]}. "
-                    "Distances must be finite and not negative."
+                    f"The metric gives the distance {nearest[tuple(bad[0])]} for row "
+                    f"{rows.start + bad[0, 0]}. Distances must be finite and not negative."
                 )
             indices[rows] = best if found is None else np.take_along_axis(found, best, axis=1)
             distances[rows] = to_units(np.maximum(nearest, 0), self._scale)

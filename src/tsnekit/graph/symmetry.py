@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import SparseRows
 from tsnekit.runtime import parallel, progress
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 _BLOCK_ENTRIES = 400_000
@@ -117,7 +117,10 @@ def _transpose(graph: SparseRows, order: np.ndarray, number: np.ndarray) -> Spar
 
 
 @kernel
-def _scatter(first, last, order, number, indptr, indices, values, write, cursors, sources, weights):
+def _scatter(
+    first: int, last: int, order: Array, number: Array, indptr: Array, indices: Array, values: Array,
+    write: bool, cursors: Array, sources: Array, weights: Array,
+) -> None:  # fmt: skip
     for point in range(first, last):
         row = order[point]
         for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
@@ -130,10 +133,14 @@ def _scatter(first, last, order, number, indptr, indices, values, write, cursors
 
 @kernel
 def _merge(
-    points, order, number, out_indptr, out_indices, out_values, in_indptr, in_indices, in_values,
-    seen_at, indptr, indices, weights,
-):  # fmt: skip
-    """Each point's outgoing edges plus its incoming ones. `seen_at` is one past a partner's latest place, and ends as zeros."""
+    points: Array, order: Array, number: Array, out_indptr: Array, out_indices: Array, out_values: Array,
+    in_indptr: Array, in_indices: Array, in_values: Array, seen_at: Array, indptr: Array, indices: Array,
+    weights: Array,
+) -> None:  # fmt: skip
+    """Each point's outgoing edges plus its incoming ones.
+
+    `seen_at` is one past a partner's latest place. It starts and ends as zeros.
+    """
     size = np.uint64(0)
     for i in range(len(points)):
         point, first = points[i], size
@@ -156,7 +163,10 @@ def _merge(
 
 
 @kernel
-def _thin(full_indptr, full_indices, full_weights, cut, first_point, indptr, indices, weights):
+def _thin(
+    full_indptr: Array, full_indices: Array, full_weights: Array, cut: np.float32, first_point: int,
+    indptr: Array, indices: Array, weights: Array,
+) -> None:  # fmt: skip
     size = np.uint64(0)
     for i in range(len(indptr) - 1):
         start, stop, first, limit = np.uint64(full_indptr[i]), np.uint64(full_indptr[i + 1]), size, cut

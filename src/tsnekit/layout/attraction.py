@@ -5,7 +5,7 @@ import numpy as np
 from tsnekit.graph.symmetry import EdgeBlock
 from tsnekit.layout.similarity import Similarity, axes_of, damping
 from tsnekit.runtime import lanes
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, Axes, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 
@@ -28,7 +28,10 @@ def attract(
 
 
 @kernel
-def _attract(indptr, indices, weights, first, Y, axes, scale, pull, stiffness):
+def _attract(
+    indptr: Array, indices: Array, weights: Array, first: int, Y: Array, axes: Axes, scale: float,
+    pull: Array, stiffness: Array,
+) -> None:  # fmt: skip
     for row in range(np.uint64(len(indptr) - 1)):
         i = np.uint64(first) + row
         here = lanes.point(Y, i, axes)

@@ -41,7 +41,7 @@ def potential_of(
 def _convolve(charges: np.ndarray, spectrum: np.ndarray, padded: tuple[int, int]) -> np.ndarray:
     """One axis at a time, which skips the rows that are only padding."""
     rows, columns = charges.shape
-    waves, potential = np.zeros(spectrum.shape, np.complex64), np.empty_like(charges)
+    waves, potential = np.zeros_like(spectrum, np.complex64), np.empty_like(charges)
 
     def forward(some: slice) -> None:
         waves[some] = fft.rfft(charges[some], padded[1], axis=1)
@@ -100,7 +100,7 @@ def _flattened(squared: np.ndarray, similarity: Similarity, core: float) -> np.n
 
 @lru_cache(maxsize=16)
 def _coarsening(padded: int, length: int) -> tuple[sparse.csr_array, sparse.csc_array]:
-    """A wide B-spline is exactly a sum of narrow ones. This is that sum for each coarse node, and its transpose."""
+    """A wide B-spline is exactly a sum of narrow ones. Each coarse node's sum, and the transpose."""
     taps = np.ones(1)
     for _ in range(4):
         taps = np.convolve(taps, np.ones(_COARSENING))

@@ -2,7 +2,8 @@
 
 t-SNE gives every row the same share of P, and at the minimum a point's share of Q, its local density, matches
 that: so all groups come out equally dense. Giving row i a share of 1 / radiusᵢ² instead gives it room in
-proportion to its radius in the data, at no cost per step. The radius is that of Narayan, Berger and Cho's den-SNE.
+proportion to its radius in the data, at no cost per step. The radius is that of Narayan, Berger and Cho's
+den-SNE.
 """
 
 from dataclasses import replace

@@ -7,7 +7,7 @@ from tsnekit.graph.rows import SparseRows
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.similarity import Similarity, axes_of
 from tsnekit.runtime import parallel
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, Axes, kernel
 
 
 def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion: Repulsion) -> float:
@@ -16,7 +16,8 @@ def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion:
     rows = np.arange(len(graph))
     stretch = _mean_stretch(graph, rows, Y, similarity)
     if check := affinities.spotcheck:
-        # P lacks the picks that the search missed or a large graph dropped. They are the hardest to keep close.
+        # P lacks the picks that the search missed or a large graph dropped. They are the hardest to keep
+        # close.
         partial = graph.take(check.rows)
         stretch += _mean_stretch(check.graph, check.rows, Y, similarity) - _mean_stretch(
             partial, check.rows, Y, similarity
@@ -47,7 +48,9 @@ def _mean_stretch(graph: SparseRows, rows: np.ndarray, Y: np.ndarray, similarity
 
 
 @kernel
-def _squared_lengths(indptr, indices, rows, Y, axes, squared):
+def _squared_lengths(
+    indptr: Array, indices: Array, rows: Array, Y: Array, axes: Axes, squared: Array,
+) -> None:  # fmt: skip
     first = np.uint64(indptr[0])
     for i in range(len(rows)):
         row = np.uint64(rows[i])

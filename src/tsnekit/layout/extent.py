@@ -6,7 +6,7 @@ import numpy as np
 
 from tsnekit.layout.similarity import axes_of
 from tsnekit.runtime import lanes
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, Axes, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 _LARGEST_SPAN = 1e12  # beyond it, float32 distances are about to overflow
@@ -36,7 +36,7 @@ class Extent:
 
 
 @kernel
-def _moments(Y, axes, partial, moments):
+def _moments(Y: Array, axes: Axes, partial: Array, moments: Array) -> None:
     """Reads the map as flat memory, WIDTH points at a time, so that each lane always meets the same axis."""
     n, dimensions = len(Y), len(axes)
     whole = n - n % WIDTH

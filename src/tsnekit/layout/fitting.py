@@ -106,7 +106,7 @@ def _layouts(
         if len(guide) != n:
             raise ValueError(f"guide must have {n} rows, as P has, not {len(guide)}.")
         guide = in_dimensions(guide, dimensions, seed)
-    spectral = None
+    spectral: Any = None
     if kind == "spectral" or (settings.global_weight and guide is None):
         spectral = in_dimensions(spectral_start(affinities, dimensions, seed), dimensions, seed)
 

@@ -1,7 +1,9 @@
 """All the forces on a map."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -36,11 +38,13 @@ class Field:
 
     def __call__(self, Y: np.ndarray, extent: Extent) -> Forces:
         forces, similarity = self._forces, self.repulsion.similarity
-        # The repulsion has serial parts, so it goes first and the other threads take the attraction meanwhile.
-        tasks = [partial(self.repulsion, Y, extent, forces.push)]
+        # The repulsion has serial parts, so it goes first and the other threads take the attraction
+        # meanwhile.
+        tasks: list[Callable[[], Any]] = [partial(self.repulsion, Y, extent, forces.push)]
         tasks += [
             partial(attract, block, Y, similarity, forces.pull, forces.stiffness)
             for block in self.edges.blocks
         ]
-        forces.push_scale = len(Y) / parallel.run(tasks)[0]
+        alone = len(Y) <= parallel.TOO_FEW_POINTS and len(self.edges.blocks) == 1
+        forces.push_scale = len(Y) / ([task() for task in tasks] if alone else parallel.run(tasks))[0]
         return forces

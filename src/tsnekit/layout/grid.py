@@ -5,6 +5,7 @@ Unit charges go onto the grid by cubic B-splines, and the slope comes back by th
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tsnekit.layout.convolution import potential_of
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.similarity import Similarity
 from tsnekit.runtime import lanes, parallel
-from tsnekit.runtime.jit import formula, kernel
+from tsnekit.runtime.jit import Array, formula, kernel
 
 _SPACING = 0.55
 _LEAST_CELLS = 24  # across a small map, which gets a finer grid
@@ -67,7 +68,7 @@ def _repel_in_plane(
 
 
 @formula
-def _locate(coordinate, low, cells_per_unit, spline):
+def _locate(coordinate: float, low: float, cells_per_unit: float, spline: Array) -> Any:
     """The first of a point's four nodes along an axis, their weights, and the weights' slopes."""
     place = (coordinate - low) * cells_per_unit
     node = np.int32(place)
@@ -78,7 +79,7 @@ def _locate(coordinate, low, cells_per_unit, spline):
 
 
 @kernel
-def _spread(Y, frame, spline, charges):
+def _spread(Y: Array, frame: tuple[Any, ...], spline: Array, charges: Array) -> None:
     stride = charges.shape[1]
     for i in range(len(Y)):
         row, down, _ = _locate(Y[i, 0], frame[0], frame[2], spline)
@@ -89,7 +90,9 @@ def _spread(Y, frame, spline, charges):
 
 
 @kernel
-def _read_slopes(Y, frame, spline, potential, per_slope, push):
+def _read_slopes(
+    Y: Array, frame: tuple[Any, ...], spline: Array, potential: Array, per_slope: float, push: Array,
+) -> float:  # fmt: skip
     stride, total = potential.shape[1], 0.0
     for i in range(len(Y)):
         row, down, down_slope = _locate(Y[i, 0], frame[0], frame[2], spline)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from tsnekit.layout.forces import Forces
 from tsnekit.layout.schedule import Step
 from tsnekit.layout.similarity import axes_of
 from tsnekit.runtime import parallel
-from tsnekit.runtime.jit import formula, kernel
+from tsnekit.runtime.jit import Array, Axes, formula, kernel
 
 _POINTS_PER_PIECE = 32_768
 
@@ -55,7 +56,7 @@ class Optimizer:
     tether: Tether
 
     def move(self, state: State, extent: Extent, forces: Forces, step: Step, moved: np.ndarray) -> float:
-        """Write the next map to `moved`, update the state's velocity and gains, and return the force's norm."""
+        """Write the next map to `moved`, update the velocity and gains, and return the force's norm."""
         if step.restart:
             state.velocity[:], state.gains[:] = 0, 1
         numbers = np.empty(MEAN + moved.shape[1], np.float32)
@@ -86,7 +87,7 @@ class Optimizer:
 
 
 @formula
-def force_on(i, axis, Y, pull, push, layout, numbers):
+def force_on(i: int, axis: int, Y: Array, pull: Array, push: Array, layout: Array, numbers: Array) -> Any:
     stretch = Y[i, axis] - numbers[MEAN + axis] - numbers[RADIUS] * layout[i, axis]
     return (
         numbers[PULL_SCALE] * pull[i, axis] - numbers[PUSH_SCALE] * push[i, axis] + numbers[SPRING] * stretch
@@ -94,7 +95,10 @@ def force_on(i, axis, Y, pull, push, layout, numbers):
 
 
 @formula
-def move_point(i, Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, moved):
+def move_point(
+    i: int, Y: Array, axes: Axes, pull: Array, stiffness: Array, push: Array, layout: Array, numbers: Array,
+    velocity: Array, gains: Array, moved: Array,
+) -> Any:  # fmt: skip
     """Move point i, and return its squared force."""
     squared = climb = speed = np.float32(0)
     for axis in range(len(axes)):
@@ -126,7 +130,10 @@ def move_point(i, Y, axes, pull, stiffness, push, layout, numbers, velocity, gai
 
 
 @kernel
-def _move(Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, moved):
+def _move(
+    Y: Array, axes: Axes, pull: Array, stiffness: Array, push: Array, layout: Array, numbers: Array,
+    velocity: Array, gains: Array, moved: Array,
+) -> float:  # fmt: skip
     total = 0.0
     for i in range(np.uint64(len(Y))):
         total += move_point(i, Y, axes, pull, stiffness, push, layout, numbers, velocity, gains, moved)

@@ -4,12 +4,13 @@ Every way to find the repulsion fills `push` with Σⱼ w u (yᵢ − yⱼ) and 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tsnekit.layout.similarity import Similarity, axes_of, damping
 from tsnekit.runtime import lanes, parallel
-from tsnekit.runtime.jit import formula, kernel
+from tsnekit.runtime.jit import Array, Axes, formula, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 _PAIRS_PER_PIECE = 1e6
@@ -38,7 +39,10 @@ def repel_exactly(Y: np.ndarray, similarity: Similarity, push: np.ndarray) -> fl
 
 
 @kernel
-def sum_sources(sources, masses, count, first, last, axes, scale, power, push):
+def sum_sources(
+    sources: Array, masses: Array, count: int, first: int, last: int, axes: Axes, scale: float,
+    power: float, push: Array,
+) -> float:  # fmt: skip
     """The push on sources `first` to `last`, which are single points, from all the others."""
     stride, total = sources.shape[1], 0.0
     for i in range(first, last):
@@ -80,12 +84,12 @@ def repel_gaussian(Y: np.ndarray, by_row: bool, push: np.ndarray) -> float:
 
 
 @formula
-def _offsets(here, sources, at, axes):
+def _offsets(here: Any, sources: Array, at: int, axes: Axes) -> Any:
     return here - lanes.load_rows(sources, at, sources.shape[1], axes, WIDTH)
 
 
 @kernel
-def _log_sums(sources, Y, first, last, axes, logs):
+def _log_sums(sources: Array, Y: Array, first: int, last: int, axes: Axes, logs: Array) -> None:
     for i in range(first, last):
         here = lanes.point(Y, i, axes)
         sources[0, i] = _NOWHERE
@@ -102,7 +106,9 @@ def _log_sums(sources, Y, first, last, axes, logs):
 
 
 @kernel
-def _gaussian_push(sources, Y, logs, first, last, axes, push):
+def _gaussian_push(
+    sources: Array, Y: Array, logs: Array, first: int, last: int, axes: Axes, push: Array,
+) -> None:  # fmt: skip
     for i in range(first, last):
         here, force = lanes.point(Y, i, axes), lanes.zeros(axes, WIDTH)
         for at in range(0, len(Y), WIDTH):

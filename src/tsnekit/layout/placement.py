@@ -4,9 +4,6 @@ Each point minimises its own KL(p‖q), where p is over its neighbours and qⱼ 
 whole map. Up to a constant, that is Σⱼ pⱼ (−log wⱼ) + log φ. No term involves another new point.
 """
 
-# To mypy, each function of `lanes` seems to lack its first argument, which numba supplies.
-# mypy: disable-error-code="call-arg, var-annotated"
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -18,7 +18,8 @@ _PAIR = 0.12
 _GRID_SETUP, _GRID_CELL, _GRID_POINT = 300_000, 7.0, 12.0
 _TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 100.0, 3: 300.0}
 
-# The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, the error of that swamps the rest.
+# The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, the error of that swamps
+# the rest.
 _LEAST_GRID_TOTAL = 2
 
 

@@ -30,7 +30,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.n_components > (most := _MOST_DIMENSIONS.get(self.method, self.n_components)):
             raise ValueError(
-                f"'n_components' should be inferior to {most + 1} for method={self.method!r}. Use method='auto'."
+                f"'n_components' should be inferior to {most + 1} for method={self.method!r}. "
+                "Use method='auto'."
             )
         if self.kernel != "student" and self.method in _MOST_DIMENSIONS:
             raise ValueError(f"kernel={self.kernel!r} has exact forces only. Use method='auto' or 'exact'.")

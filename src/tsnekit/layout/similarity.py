@@ -1,20 +1,22 @@
 """How similarity falls with distance in the map.
 
-With u = 1 / (1 + d² / dof), the Student kernel is w = u^((dof + 1) / 2). The Gaussian kernels are w = exp(−d²)
-with u = 1. For all of them, the gradient of KL at point i is a constant times Σⱼ (pᵢⱼ − qᵢⱼ) uᵢⱼ (yᵢ − yⱼ).
+With u = 1 / (1 + d² / dof), the Student kernel is w = u^((dof + 1) / 2). The Gaussian kernels are w =
+exp(−d²) with u = 1. For all of them, the gradient of KL at point i is a constant times Σⱼ (pᵢⱼ − qᵢⱼ) uᵢⱼ (yᵢ
+− yⱼ).
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from tsnekit.runtime.jit import formula
+from tsnekit.runtime.jit import Axes, formula
 
 KERNELS = ("student", "gaussian", "sne")
 
 
 @formula
-def damping(squared, scale):
+def damping(squared: Any, scale: Any) -> Any:
     """u, from the squared distance."""
     return 1 / (1 + scale * squared)
 
@@ -45,6 +47,5 @@ class Similarity:
         return self.power * np.log(1 + self.scale * squared) if self.is_student else squared
 
 
-def axes_of(Y: np.ndarray) -> tuple[int, ...]:
-    """Kernels take the number of dimensions as the length of a tuple, which is known when they compile."""
+def axes_of(Y: np.ndarray) -> Axes:
     return (0,) * Y.shape[1]

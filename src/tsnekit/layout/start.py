@@ -23,7 +23,7 @@ _ANGLES = ("cosine", "correlation")
 
 
 def large_scale_layout(X: Matrix, metric: Any, dimensions: int, seed: int, held: bool) -> np.ndarray | None:
-    """PCA where there are coordinates. For a table of distances, classical MDS if the map will be `held` to it."""
+    """PCA where there are coordinates. For dense distances, classical MDS if the map is `held` to it."""
     if metric == "precomputed":
         return _classical_mds(X, dimensions, seed) if held and not sparse.issparse(X) else None
     if metric == "nan_euclidean" and not sparse.issparse(X):
@@ -46,7 +46,7 @@ def _classical_mds(distances: np.ndarray, dimensions: int, seed: int) -> np.ndar
 def pca_start(
     X: Matrix, dimensions: int, seed: int, by_angle: bool = False, wild: float = _WILD
 ) -> np.ndarray:
-    """The first principal components, with wild rows drawn in so that they cannot take an axis for themselves.
+    """The first principal components, with wild rows drawn in so that they cannot take over an axis.
 
     With `by_angle`, the components are those of the rows' directions.
     """

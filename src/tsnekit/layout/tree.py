@@ -4,13 +4,15 @@ Points are sorted along a Z-curve and split at its bits. The tree is walked once
 points, not for each point, and the list of sources that results is summed in vectors.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.pairs import sum_sources
 from tsnekit.layout.similarity import Similarity, axes_of
 from tsnekit.runtime import lanes, parallel
-from tsnekit.runtime.jit import kernel
+from tsnekit.runtime.jit import Array, Axes, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 _LEAF = WIDTH
@@ -19,7 +21,8 @@ _POINTS_PER_PIECE = 4096
 
 # Columns of `links`. A node's left child is the next node.
 _START, _STOP, _PARENT, _RIGHT = range(4)
-# Rows of a node's entry in `shapes`. The last column of _CENTER is its mass, and of _LOW its longest side, squared.
+# Rows of a node's entry in `shapes`. The last column of _CENTER is its mass, and of _LOW its longest side,
+# squared.
 _CENTER, _LOW, _HIGH = range(3)
 
 
@@ -54,22 +57,24 @@ def repel_by_tree(
 ) -> float:
     (n, dimensions), axes = Y.shape, axes_of(Y)
     links, shapes, points, rows, groups = build_tree(Y, extent)
-    node_count, group_count = len(links), len(groups)
 
     def repel(piece: slice) -> float:
         return _walk(
-            groups[piece], links, shapes, points, rows, axes, np.float32(angle**2), similarity.scale, similarity.power,
-            np.empty((2, node_count + 2), np.uint32), np.empty_like(points), np.empty(n + WIDTH, np.float32),
+            groups[piece], links, shapes, points, rows, axes, np.float32(angle**2),
+            similarity.scale, similarity.power,
+            np.empty((2, len(links) + 2), np.uint32), np.empty_like(points), np.empty(n + WIDTH, np.float32),
             np.empty((_GROUP, dimensions), np.float32), push,
         )  # fmt: skip
 
-    return sum(
-        parallel.each(repel, parallel.pieces(group_count, group_count / max(4, n / _POINTS_PER_PIECE)))
-    )
+    count = 1 if n <= parallel.TOO_FEW_POINTS else max(4, n / _POINTS_PER_PIECE)
+    return sum(parallel.each(repel, parallel.pieces(len(groups), len(groups) / count)))
 
 
 @kernel
-def sources_around(here, links, shapes, points, angle_squared, softening, stack, sources, masses):
+def sources_around(
+    here: Any, links: Array, shapes: Array, points: Array, angle_squared: float, softening: Array,
+    stack: Array, sources: Array, masses: Array,
+) -> int:  # fmt: skip
     """List the map as one place sees it, near points singly and far nodes as masses. Returns how many."""
     dimensions, count, depth = len(here), 0, 1
     stack[0] = 0
@@ -103,7 +108,10 @@ _SPREAD_BYTES = {
 
 
 @kernel
-def _z_order(Y, axes, low, cells_per_unit, spread_bytes, row_bits, keys):
+def _z_order(
+    Y: Array, axes: Axes, low: Array, cells_per_unit: float, spread_bytes: Array, row_bits: int,
+    keys: Array,
+) -> None:  # fmt: skip
     for i in range(len(Y)):
         code = 0
         for axis in range(len(axes)):
@@ -114,7 +122,10 @@ def _z_order(Y, axes, low, cells_per_unit, spread_bytes, row_bits, keys):
 
 
 @kernel
-def _build(keys, row_bits, Y, axes, points, links, shapes, groups, stack):
+def _build(
+    keys: Array, row_bits: int, Y: Array, axes: Axes, points: Array, links: Array, shapes: Array,
+    groups: Array, stack: Array,
+) -> tuple[int, int]:  # fmt: skip
     dimensions, nodes, group_count, depth = len(axes), 0, 0, 1
     for i in range(len(keys)):
         for axis in range(dimensions):
@@ -181,21 +192,10 @@ def _build(keys, row_bits, Y, axes, points, links, shapes, groups, stack):
 
 @kernel
 def _walk(
-    groups,
-    links,
-    shapes,
-    points,
-    rows,
-    axes,
-    angle_squared,
-    scale,
-    power,
-    lists,
-    sources,
-    masses,
-    group_push,
-    push,
-):
+    groups: Array, links: Array, shapes: Array, points: Array, rows: Array, axes: Axes,
+    angle_squared: float, scale: float, power: float, lists: Array, sources: Array, masses: Array,
+    group_push: Array, push: Array,
+) -> float:  # fmt: skip
     dimensions, total, one = len(axes), 0.0, np.uint64(1)
     entry, stride = 3 * (dimensions + 1), points.shape[1]
     # The kernel is flat near zero, so a node that is small against its width is far enough at any distance.
@@ -217,7 +217,8 @@ def _walk(
         low = lanes.load_rows(shapes, group * entry + _LOW * (dimensions + 1), 1, axes, 1)
         high = lanes.load_rows(shapes, group * entry + _HIGH * (dimensions + 1), 1, axes, 1)
         count, leaves, done = np.uint64(size), np.uint64(0), np.uint64(0)
-        # Every outcome is written and only the right counter moves: the test is a coin toss to a branch predictor.
+        # Every outcome is written and only the right counter moves: the test is a coin toss to a branch
+        # predictor.
         while done < queued:
             other = lists[0, done]
             center = lanes.load_rows(shapes, other * entry, 1, axes, 1)

@@ -16,7 +16,7 @@ from tsnekit.graph.inverted import SPARSE_METRICS, SparseDistances
 from tsnekit.graph.neighbors import checked_for_metric, neighbors_of
 from tsnekit.graph.records import typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.graph.search import Search, with_default_scales, search_for
+from tsnekit.graph.search import Search, search_for, with_default_scales
 from tsnekit.graph.space import plain_metric
 from tsnekit.runtime import parallel
 

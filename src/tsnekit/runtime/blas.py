@@ -18,7 +18,8 @@ def set_threads(counts: list[int] | None = None) -> list[int]:
     """Set each BLAS library's threads, to one by default, and return what they were."""
     pools = native_pools().select(user_api="blas")
     before = [library.num_threads for library in pools.lib_controllers]
-    # threadpoolctl reserves OpenBLAS for the thread that last set it, until that thread leaves a `with` block.
+    # threadpoolctl reserves OpenBLAS for the thread that last set it, until that thread leaves a `with`
+    # block.
     for library, count in zip(pools.lib_controllers, counts or [1] * len(before), strict=True):
         library.set_num_threads(count)
     with pools.limit(limits=None):

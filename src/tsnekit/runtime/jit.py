@@ -13,6 +13,12 @@ from numba.extending import register_jitable
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
 
 
+# Inside a kernel, numba and not numpy gives an array its meaning.
+Array = Any
+# Zeros, one for each dimension of the map: a tuple's length is known when a kernel compiles.
+Axes = tuple[int, ...]
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first call, release the GIL while running, and cache on disk where there is a place."""
     options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}

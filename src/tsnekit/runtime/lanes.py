@@ -1,9 +1,9 @@
 """Explicit SIMD for kernels, as portable LLVM vectors.
 
-A `Lanes` value is a small float32 matrix held in registers: one vector for each of its rows. Operators work on
-it as on a numpy array. A number stands for every entry, and a tuple for a column, so `offset = here - others`
-is the same line in any number of dimensions. Functions that need a row count take it from the length of a
-tuple (`axes`), which numba knows when it compiles.
+A `Lanes` value is a small float32 matrix held in registers: one vector for each of its rows. Operators work
+on it as on a numpy array. A number stands for every entry, and a tuple for a column, so `offset = here -
+others` is the same line in any number of dimensions. Functions that need a row count take it from the length
+of a tuple (`axes`), which numba knows when it compiles.
 
 Nothing here checks bounds. numba's cache does not notice edits to this file: delete `__pycache__` after one.
 """
@@ -15,10 +15,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
+
+# numba supplies an intrinsic's first argument, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 

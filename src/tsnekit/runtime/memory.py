@@ -23,5 +23,6 @@ def available() -> int:
 def require(n_bytes: float, what: str, advice: str) -> None:
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := available()):
         raise TooLarge(
-            f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {advice}"
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
+            f"{advice}"
         )

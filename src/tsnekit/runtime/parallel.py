@@ -18,6 +18,9 @@ from numba.core.event import install_listener
 from tsnekit.runtime import blas
 from tsnekit.runtime.jit import CompileNotice
 
+# A step on this many points takes less time than handing part of it to another thread.
+TOO_FEW_POINTS = 2500
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
