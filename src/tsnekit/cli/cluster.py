@@ -48,7 +48,6 @@ def embed_on_cluster(
     from tsnekit.distributed.parts import check_folder, find_files, fixed_start, split_into_parts
     from tsnekit.distributed.tasks import connected
     from tsnekit.io.table import counted
-    from tsnekit.prepare.plan import prepare
     from tsnekit.runtime import progress
     from tsnekit.workflows import cluster
     from tsnekit.workflows.embed import embed
@@ -73,8 +72,8 @@ def embed_on_cluster(
 
     with terminal.notices(quiet), connected(scheduler, parameters.get("n_jobs")):
         with progress.shown(not quiet):
-            rows, table = data.sample(sample, parameters.get("random_state", 0))
-        prepared = prepare(table, choices, parameters.pop("metric", None))
+            seed, metric = parameters.get("random_state", 0), parameters.pop("metric", None)
+            rows, prepared = data.sample(sample, seed, choices, metric)
         say(f"From a random sample of {len(rows):,} rows:", *prepared.notes)
         contents = page_contents(prepared, page_columns or None)
         parameters |= {"title": str(pattern), "verbose": int(not quiet)}
@@ -84,21 +83,22 @@ def embed_on_cluster(
             coordinates, result = cluster.embed_all(data, rows, prepared, **parameters)
         say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
         say(*(finding_lines(result.report) if result.report else ["This map was not audited."]))
-        if folder:
+        if folder and not sample:
             with progress.shown(not quiet):
-                if sample:
-                    cluster.place_and_write(data, result, folder)
-                else:
-                    cluster.write_coordinates(data, prepared, coordinates, folder)
-            say(f"Wrote {folder}: all {data.n_rows:,} rows, in {counted(len(data.parts), 'Parquet file')}.")
+                cluster.write_coordinates(data, prepared, coordinates, folder)
         for line in write_outputs(result, outputs, contents):
             say(line)
         if len(rows) < data.n_rows and (outputs.page or outputs.figure):
             say(f"The picture shows the sample of {len(rows):,} rows.")
+        if folder and sample:  # last, so that a bad row outside the sample does not cost the fit
+            with progress.shown(not quiet):
+                cluster.place_and_write(data, result, folder)
+        if folder:
+            say(f"Wrote {folder}: all {data.n_rows:,} rows, in {counted(len(data.parts), 'Parquet file')}.")
 
 
 def _with_defaults(outputs: "Outputs", root: Path, audit: str) -> tuple[Path | None, "Outputs"]:
-    """The folder for the coordinates, and the other outputs. parts/*.parquet gives parts.tsne and its page."""
+    """The folder for the coordinates, and the other outputs. parts/*.parquet gives parts.tsne and a page."""
     from tsnekit.workflows.outputs import STANDARD_OUTPUT, TABLE_SUFFIXES
 
     if not (outputs.table or outputs.page or outputs.figure):

@@ -2,4 +2,4 @@
 
 from tsnekit.runtime.extras import import_extra
 
-import_extra("dask.distributed", "Work on a cluster", '"dask[distributed]"')
+import_extra("distributed", "Work on a cluster", '"dask[distributed]"')

@@ -92,9 +92,11 @@ def taken(
     X: da.Array, rows: np.ndarray, then: Callable[..., np.ndarray] = np.asarray, *extra: Any
 ) -> Delayed:
     """`then(X[rows], *extra)` for rising rows, made chunk by chunk."""
-
-    def take(block: np.ndarray, places: np.ndarray, *extra: Any) -> np.ndarray:
-        return then(block[places], *extra)
-
     shares = zip(blocks(X), by_chunk(rows, X.chunks[0]), strict=True)
-    return task(np.concatenate, [task(take, block, at, *extra) for (block, _), at in shares if len(at)])
+    return task(
+        np.concatenate, [task(_take, block, at, then, *extra) for (block, _), at in shares if len(at)]
+    )
+
+
+def _take(block: np.ndarray, places: np.ndarray, then: Callable[..., np.ndarray], *extra: Any) -> np.ndarray:
+    return then(block[places], *extra)

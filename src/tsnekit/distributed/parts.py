@@ -1,4 +1,4 @@
-"""Parquet files that every worker can reach, as parts that one task can hold, and a folder of them as output."""
+"""Parquet files that all workers can reach: read as parts that a task can hold, and written as a folder."""
 
 import glob
 import secrets
@@ -33,19 +33,18 @@ class Part:
     labels: dict[str, str]  # from folders such as year=2020
 
     def read(self, schema: pa.Schema) -> pa.Table:
-        with pq.ParquetFile(self.path) as file:
-            table = file.read_row_groups(self.row_groups, use_threads=False).select(schema.names).cast(schema)
+        try:
+            with pq.ParquetFile(self.path) as file:
+                table = file.read_row_groups(self.row_groups, use_threads=False)
+            table = table.select(schema.names).cast(schema)
+        except (OSError, pa.ArrowException) as error:
+            raise OSError(f"A worker cannot read {self.path} ({error}).") from error
         for name, label in self.labels.items():
             table = table.append_column(name, pa.repeat(label, len(table)).dictionary_encode())
         return table
 
-    @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, OSError, pa.ArrowException) as error:
-            counting = f", counting from its row {self.first_row + 1:,}" if self.first_row else ""
-            raise ValueError(f"{self.path}{counting}: {error}") from error
+    def name_row(self, row: int) -> str:
+        return f"row {self.first_row + row + 1} of {self.path}"
 
 
 def fixed_start(pattern: Path) -> Path:

@@ -28,7 +28,7 @@ class Regions:
 
     @classmethod
     def fit(cls, sample: np.ndarray, metric: str, count: int, seed: int) -> "Regions":
-        """At most `count` regions, each home to half its share of the sample or more, with the widest borders."""
+        """At most `count` regions, each home to half its share of the sample or more, with wide borders."""
         space = Space.fit(sample, metric)
         points = space.points(sample)
         centers = np.array([points[cell].mean(axis=0) for cell in split_into_cells(points, _CELL, seed)])

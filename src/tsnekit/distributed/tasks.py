@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import dask
 from dask.delayed import Delayed, delayed
@@ -26,8 +27,8 @@ def chunk_bytes() -> int:
 
 def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
     """`function(*arguments)`, to be run on a worker."""
-    name = funcname(function).strip("_")
-    return delayed(partial(_on_one_thread, function), name=name, pure=False)(*arguments)
+    key = f"{funcname(function).strip('_')}-{uuid4().hex}"
+    return delayed(partial(_on_one_thread, function))(*arguments, dask_key_name=key)
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,5 +1,7 @@
 """From Parquet files to a folder of Parquet files with their map, on the workers of a Dask cluster."""
 
+import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +18,11 @@ from tsnekit.estimators.cluster import on_workers
 from tsnekit.estimators.tsne import TSNE
 from tsnekit.io.atomic import atomic_write
 from tsnekit.io.parquet import table_from_arrow
-from tsnekit.io.table import ReadOptions, Table, unique_names
+from tsnekit.io.table import ReadOptions, unique_names
 from tsnekit.prepare.missing import count_gaps
-from tsnekit.prepare.plan import Prepared
+from tsnekit.prepare.plan import Prepared, prepare
 from tsnekit.prepare.recipe import Features, Recipe
+from tsnekit.prepare.selection import Choices
 from tsnekit.runtime import memory
 from tsnekit.workflows.embed import describe_settings
 from tsnekit.workflows.result import Result
@@ -37,17 +40,33 @@ class Dataset:
     def n_rows(self) -> int:
         return sum(part.n_rows for part in self.parts)
 
-    def sample(self, count: int | None, seed: int) -> tuple[np.ndarray, Table]:
-        """Random rows, and their table. By default, enough to choose the features by and to draw."""
+    def sample(
+        self, count: int | None, seed: int, choices: Choices, metric: str | None
+    ) -> tuple[np.ndarray, Prepared]:
+        """Random rows, and their features. By default, enough to choose the features by and to draw."""
         row_bytes = max(part.n_bytes / part.n_rows for part in self.parts)
         count = count or int(np.clip(chunk_bytes() / row_bytes, _LEAST_PREVIEW, _MOST_PREVIEW))
         count = min(count, self.n_rows)
         memory.require(4 * count * row_bytes, f"A sample of {count:,} rows", "Give a smaller --sample.")
         rows = chunks.random_rows(self.n_rows, count, seed)
-        shares = zip(self.parts, chunks.by_chunk(rows, [part.n_rows for part in self.parts]), strict=True)
+        sizes = [part.n_rows for part in self.parts]
+        shares = zip(self.parts, chunks.by_chunk(rows, sizes), strict=True)
         schema = task(pa.schema, self.schema)
         tables = results("Sampling", [task(_take, part, schema, at) for part, at in shares if len(at)])
-        return rows, table_from_arrow(pa.concat_tables(tables).combine_chunks(), self.options)
+
+        def name_row(row: int) -> str:
+            places = zip(self.parts, chunks.by_chunk(rows[[row]], sizes), strict=True)
+            return next(part.name_row(at[0]) for part, at in places if len(at))
+
+        try:
+            with warnings.catch_warnings(record=True) as caught:
+                table = table_from_arrow(pa.concat_tables(tables).combine_chunks(), self.options)
+                prepared = prepare(table, choices, metric)
+        except ValueError as error:
+            raise ValueError(_located(error, name_row)) from error
+        for warning in caught:
+            warnings.warn(_located(warning.message, name_row), warning.category, stacklevel=2)
+        return rows, prepared
 
     def each(self, function: Callable[..., Any], prepared: Prepared, *columns: Sequence[Any]) -> list[Any]:
         """A task for each part: `function(the part, prepared like the sample, *its item of each column)`."""
@@ -118,13 +137,20 @@ class _Preparation:
 
 
 def _take(part: Part, schema: pa.Schema, rows: np.ndarray) -> pa.Table:
-    with part.named_in_errors():
-        return part.read(schema).take(rows)
+    return part.read(schema).take(rows)
+
+
+def _located(message: object, name_row: Callable[[int], str]) -> str:
+    """A message counts the rows of a sample or a part, and the user needs those of a file."""
+    return re.sub(r"(?<= in )row (\d+)(?=[.,:]| and )", lambda row: name_row(int(row[1]) - 1), str(message))
 
 
 def _on_part(function: Callable[..., Any], preparation: _Preparation, part: Part, *arguments: Any) -> Any:
-    with part.named_in_errors():
+    try:
         prepared = preparation.of(part)
+    except ValueError as error:
+        located = _located(error, part.name_row)
+        raise ValueError(located if str(part.path) in located else f"{part.path}: {error}") from error
     return function(prepared, *arguments)
 
 
