@@ -1,7 +1,7 @@
 """tsnekit lab"""
 
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import click
 
@@ -13,7 +13,7 @@ from tsnekit.cli import options, terminal
 @click.option("--no-browser", is_flag=True, help="Print the address, and open no browser.")
 @options.reading
 @options.choosing
-def lab(source: Path | IO[bytes] | None, port: int | None, no_browser: bool, **flags: Any) -> None:
+def lab(file: Path | None, port: int | None, no_browser: bool, **flags: Any) -> None:
     """Learn and tune t-SNE in the browser.
 
     With FILE, the lab opens on that file, which is read as tsnekit embed reads it. Only this computer can
@@ -27,10 +27,8 @@ def lab(source: Path | IO[bytes] | None, port: int | None, no_browser: bool, **f
     from tsnekit.prepare.selection import Choices
 
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
-    if source is None and (reading, choices) != (ReadOptions(), Choices()):
+    if file is None and (reading, choices) != (ReadOptions(), Choices()):
         raise click.UsageError("The flags for reading a file and choosing its columns need a FILE.")
-    if source is not None and not isinstance(source, Path):
-        raise click.UsageError("The lab needs a file with a name, not standard input.")
     server.require_streamlit()
 
     def on_ready(url: str) -> None:
@@ -38,9 +36,9 @@ def lab(source: Path | IO[bytes] | None, port: int | None, no_browser: bool, **f
         if not no_browser:
             webbrowser.open(url)
 
-    server.serve(source and UserFile.read(source, reading, choices), port, on_ready)
+    server.serve(UserFile.read(file, reading, choices) if file else None, port, on_ready)
 
 
-# The other commands that read a file cannot do without one.
-[_file] = (parameter for parameter in lab.params if parameter.name == "source")
-_file.required, _file.metavar = False, "[FILE]"
+# The shared flags come with a FILE that is required, and here it is not.
+lab.params = [parameter for parameter in lab.params if isinstance(parameter, click.Option)]
+click.argument("file", required=False, type=click.Path(True, dir_okay=False, path_type=Path))(lab)

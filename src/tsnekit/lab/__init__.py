@@ -1,1 +1,1 @@
-"""The browser lab, on Streamlit. Only `server`, `app` and the modules in `screen` know of it."""
+"""The browser lab, on Streamlit. Only `server` and the modules in `screen` import it."""

@@ -17,6 +17,9 @@ class Choice:
     def default(self) -> str:
         return next(iter(self.options))
 
+    def written(self, value: str) -> str:
+        return self.options[value]
+
     def parse(self, text: str) -> str:
         if text.lower() not in self.options:
             raise ValueError(f"one of {', '.join(self.options)}")
@@ -181,7 +184,7 @@ DEFAULTS: View = {name: control.default for name, control in CONTROLS.items()}
 
 def label_of(name: str, value: str) -> str:
     control = CONTROLS[name]
-    return control.options[value] if isinstance(control, Choice) else value
+    return control.written(value) if isinstance(control, Choice) else value
 
 
 def from_query(query: Mapping[str, str]) -> tuple[View, list[str]]:

@@ -24,9 +24,10 @@ from tsnekit.view.panels import plot_grid
 from tsnekit.workflows.compare import Comparison
 
 PERPLEXITIES = (3, 10, 30, 100)
-SIZES = (250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000)
-MOST_EXACT_ROWS = 2000
-_COMPARED_ROWS, _PAIRED_ROWS, _KERNEL_ROWS, _LEAST_ROWS = 1000, 1000, 600, 25
+SIZES = (150, 300, 600, 1200, 2500, 5000, 10_000, 20_000)
+MOST_EXACT_ROWS = 1200
+_COMPARED_ROWS, _KERNEL_ROWS, _LEAST_ROWS = 1000, 600, 25
+_PAIRED_ROWS, _DRAWN_PAIRS = 1000, 1500
 _SLOW_TO_START = ("UMAP", "PaCMAP")
 
 
@@ -62,7 +63,8 @@ class Bench:
 
 
 def other_methods(bench: Bench) -> Outcome:
-    """Each method maps the same rows with its usual settings, t-SNE too. **Recall** is the share of true
+    """Each method maps the same rows, at most 1,000, with its usual settings: t-SNE too.
+    **Recall** is the share of true
     neighbours that stay neighbours. **Far** is how well long distances are kept."""
     source, everything = bench.run.source, bench.view["methods"] == "all"
     methods = methods_named([m.name for m in METHODS if everything or m.name not in _SLOW_TO_START])
@@ -95,7 +97,7 @@ def perplexity_sweep(bench: Bench) -> Outcome:
     kept = scores["Neighbours kept"]
     captions = dict(zip(maps, kept.map("{:.0%} of neighbours kept".format), strict=True))
     return Outcome(
-        f"Perplexity {kept.idxmax()} keeps the most of each point's ten nearest neighbours: {kept.max():.0%}.",
+        f"Perplexity {kept.idxmax()} keeps the most neighbours: {kept.max():.0%} of the ten nearest.",
         plot_grid(maps, bench.colors, captions=captions),
         [charts.lines(scores, "Perplexity", "Score (1 is best)", log_x=True)],
     )
@@ -117,29 +119,37 @@ def four_starts(bench: Bench) -> Outcome:
 
 
 def map_against_true_distance(bench: Bench) -> Outcome:
-    """Each dot is a pair of points. If the map kept distances, the dots would lie on a line. The true
-    distance is that of the hidden factors where they are known, and else that in the data."""
+    """Each dot is a pair of points. If the map kept distances, the dots would lie on a line. The figures are
+    the correlations in the nearer and the farther half of the pairs."""
     source, own = bench.run.source, bench.run.model
-    truth, metric = (source.X, own.metric) if source.factors is None else (source.factors, "euclidean")
     [other] = bench.refits("global_weight", [0 if own.global_weight else 0.5])
+    cases = [
+        ("This map", own, "in the data", source.X),
+        (f"Global weight {other.global_weight}", other, "in the data", source.X),
+    ]
+    if source.factors is not None:
+        cases.append(("This map", own, "between hidden factors", source.factors))
     rng = np.random.default_rng(0)
-    rows = some_of(truth.shape[0], _PAIRED_ROWS, rng)
+    rows = some_of(source.X.shape[0], _PAIRED_ROWS, rng)
     first, second = np.triu_indices(len(rows), 1)
-    chosen = some_of(len(first), 2500, rng)
+    chosen = some_of(len(first), _DRAWN_PAIRS, rng)
 
     def lengths(points: Points) -> np.ndarray:
         found = points.lengths(points.among(rows))[first[chosen], second[chosen]]
         return found / (found.mean() or 1)
 
-    true, drawn, far = lengths(Points(truth, metric)), [], []
-    for name, model in (("This map", own), (f"With global weight {other.global_weight}", other)):
-        fidelity = quality.distance_fidelity(truth, model.embedding_, metric=metric, sample_size=_PAIRED_ROWS)
+    drawn, far = [], []
+    for name, model, where, truth in cases:
+        Y = model.embedding_
+        fidelity = quality.distance_fidelity(truth, Y, metric=own.metric, sample_size=_PAIRED_ROWS)
         title = f"{name}: near {fidelity.near:.2f}, far {fidelity.far:.2f}"
-        drawn.append(charts.distance_pairs(true, lengths(Points(model.embedding_)), title))
+        drawn.append(
+            charts.distance_pairs(lengths(Points(truth, own.metric)), lengths(Points(Y)), where, title)
+        )
         far.append(fidelity.far)
     sentence = (
-        f"Among the farther half of the pairs, true and map distance correlate by {far[0]:.2f} in this map, "
-        f"and by {far[1]:.2f} with global weight {other.global_weight}."
+        f"For far pairs, distances in the data and in this map correlate by {far[0]:.2f}, and by "
+        f"{far[1]:.2f} with global weight {other.global_weight}. All are drawn as multiples of their mean."
     )
     return Outcome(sentence, charts=drawn)
 
@@ -189,7 +199,7 @@ def held_back_points(bench: Bench) -> Outcome:
     }
     sentence = (
         f"Placed points keep {kept[new].mean():.0%} of their neighbours, and fitted ones "
-        f"{kept[~new].mean():.0%}. Fitting afresh moves the old points by a Procrustes distance of {moved:.2f}."
+        f"{kept[~new].mean():.0%}. Fitting afresh moves the old ones by a Procrustes distance of {moved:.2f}."
     )
     maps, captions = ({name: panel[part] for name, panel in panels.items()} for part in (0, 1))
     return Outcome(sentence, plot_grid(maps, bench.colors, captions=captions))

@@ -33,12 +33,12 @@ PRESETS = {
     ),
     "50 steps": Preset(
         {"max_iter": 50, "optimizer": "classic"},
-        "The classic optimiser is stopped while the KL curve is still falling. The map is small and "
-        "half sorted: its shape is that of an unfinished run.",
+        "The classic optimiser is stopped while the KL curve is still falling. The sheet is still "
+        "folded and torn: this is the shape of an unfinished run.",
     ),
     "Learning rate 2000": Preset(
         {"learning_rate": 2000, "n": 200},
-        "For 200 routes these steps are far too long. Press play: the points overshoot, and some never find "
+        "For 200 routes these steps are far too long. Press play: the points overshoot, and never find "
         "their neighbours again.",
     ),
     "Gaussian kernel": Preset(

@@ -25,7 +25,7 @@ class Example:
 # By the name of their function in `datasets`.
 EXAMPLES = {
     "routes": Example(
-        "Twelve figures of invented delivery routes, made from hidden factors such as size and time pressure.",
+        "Twelve figures of invented routes, made from hidden factors such as size and time pressure.",
         ("n", "n_factors", "curvature", "noise", "special", "seed"),
         "special trip",
     ),

@@ -52,15 +52,15 @@ def p_against_q(p: np.ndarray, q: np.ndarray, rows: np.ndarray) -> Chart:
     )
 
 
-def distance_pairs(true: np.ndarray, seen: np.ndarray, title: str) -> Chart:
+def distance_pairs(true: np.ndarray, seen: np.ndarray, where: str, title: str) -> Chart:
     """Both distances are in units of their mean."""
     near = true <= np.median(true)
     dots = [
         _dots(true[some], seen[some], None, color, name, size=4, opacity=0.45)
         for name, some, color in (("near half", near, PALETTE[0]), ("far half", ~near, PALETTE[1]))
     ]
-    axes = (_axis(f"{name}, over its mean", rangemode="tozero") for name in ("True distance", "Map distance"))
-    return _chart(dots, *axes, height=420, title=title)
+    x, y = (_axis(f"Distance {place}", rangemode="tozero") for place in (where, "in the map"))
+    return _chart(dots, x, y, height=380, title=title)
 
 
 def lines(table: pd.DataFrame, x: str, y: str, *, log_x: bool = False, log_y: bool = False) -> Chart:

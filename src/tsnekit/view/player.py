@@ -15,14 +15,14 @@ from tsnekit.view.columns import column_of
 
 
 @cache
-def assets(part: str) -> dict[str, str]:
+def assets(part: str) -> dict[str, Any]:
     """The HTML, CSS and JavaScript module of the part "player" or "curve"."""
     names = {"html": f"{part}.html", "css": "player.css", "js": f"{part}.js"}
     return {kind: (files(__package__) / "assets" / name).read_text("utf-8") for kind, name in names.items()}
 
 
 def film(frames: Mapping[int, np.ndarray], color: pd.Series | None, rows: np.ndarray) -> dict[str, Any]:
-    """`frames` holds 2-D maps by step, and `rows` a number for each point. Each frame is scaled to fill the view."""
+    """`frames` holds 2-D maps by step, and `rows` a number for each point. Each frame fills the view."""
     places, sides = [], []
     for Y in frames.values():
         axes = np.array(Y.T, np.float64, order="C")

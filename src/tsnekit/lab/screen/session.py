@@ -44,9 +44,9 @@ def control(name: str, view: View, **looks: Any) -> None:
     spec, value = CONTROLS[name], view[name]
     common = {"help": spec.help, **bound(name, value, lambda new: change(**{name: new})), **looks}
     if isinstance(spec, Choice) and len(spec.options) <= 3:
-        st.segmented_control(spec.label, spec.options, format_func=spec.options.get, required=True, **common)
+        st.segmented_control(spec.label, spec.options, format_func=spec.written, required=True, **common)
     elif isinstance(spec, Choice):
-        st.selectbox(spec.label, spec.options, format_func=spec.options.get, **common)
+        st.selectbox(spec.label, spec.options, format_func=spec.written, **common)
     elif isinstance(spec, Number) and len(spec.stops) == 2:
         st.number_input(spec.label, *spec.stops, **common)
     elif isinstance(spec, Number):
@@ -73,7 +73,7 @@ def progress_bar(job: str) -> Iterator[Progress]:
     def progress(share: float) -> None:
         nonlocal due
         if time.monotonic() > due:
-            place.progress(share)
+            place.progress(share, f"Working: {share:.0%}. You can change a setting meanwhile.")
             due = time.monotonic() + _PROGRESS_SECONDS
 
     try:

@@ -1,5 +1,7 @@
 """The controls, and the data that they choose."""
 
+from copy import copy
+
 import streamlit as st
 
 from tsnekit.io.read import SUFFIXES
@@ -46,6 +48,8 @@ def chosen_source(view: View) -> Source | None:
         return remembered("source", key, lambda: example_source(view, label_of("data", view["data"])))
     file = server.given_file
     if upload := st.session_state.get("upload"):
-        upload.seek(0)
-        file = remembered("upload", upload.file_id, lambda: UserFile.read(upload, ReadOptions(), Choices()))
-    return file and remembered("source", [*key, file], lambda: file_source(file, view))
+        # A reader moves through its stream and may close it, so it gets a copy.
+        file = remembered(
+            "upload", upload.file_id, lambda: UserFile.read(copy(upload), ReadOptions(), Choices())
+        )
+    return remembered("source", [*key, file], lambda: file_source(file, view)) if file else None

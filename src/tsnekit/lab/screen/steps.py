@@ -40,7 +40,8 @@ def draw_steps(run: Run, view: View) -> None:
     with second:
         st.markdown(
             "**2. Measure the map.** A kernel turns distances in the map into similarities. Student's has a "
-            "heavy tail, so a neighbour may sit farther off at little cost. Each dot is one of this point's neighbours."
+            "heavy tail, so a neighbour may sit farther off at little cost. "
+            "Each dot is one of this point's neighbours."
         )
         kernels = {"Student": Similarity("student"), "Gaussian": Similarity("gaussian")}
         used = "Student" if run.model.kernel == "student" else "Gaussian"

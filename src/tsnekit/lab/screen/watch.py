@@ -19,7 +19,7 @@ _SCORE_HELP = {
 }
 
 
-def mount(part: str, data: dict[str, Any], key: str, **callbacks: Callable[[], None]) -> None:
+def mount(part: str, data: dict[str, Any], key: str, **callbacks: Any) -> None:
     st.components.v2.component(f"tsnekit_{part}", **player.assets(part))(key=key, data=data, **callbacks)
 
 
