@@ -1,5 +1,6 @@
-"""Redraw times of the lab, in the browser: `python -m benchmarks.lab [POINTS ...]`. Needs Chromium on PATH.
+"""Redraw times of the lab, in the browser: `python -m benchmarks.lab [POINTS ...] [CONTROL ...]`.
 
+It needs Chromium on PATH.
 The page's own clock runs from the release of the mouse button until the new map is drawn, and until the
 KL curve, scores and audit beside it are painted too. Each change is a new fit: the lab keeps only the last.
 """

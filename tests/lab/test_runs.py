@@ -68,12 +68,13 @@ def test_the_python_lines_make_the_same_map_and_the_curve_ends_at_its_kl(make_ru
 def test_a_file_keeps_its_rows_and_its_text(make_run, tmp_path):
     frame = pd.DataFrame(datasets.routes(120).X[:, :4], columns=["größe", "b", "c", "it's\"); 1/0 #"])
     frame.iloc[3], frame.iloc[7] = np.nan, frame.iloc[6]
+    frame.iloc[9, 1] = -999
     frame["kind"] = ["=1+1", "</script>"] * 60
     frame.to_csv(path := tmp_path / "it's {1}.csv", index=False, encoding="latin-1")
     file = UserFile.read(path, ReadOptions(encoding="latin-1"), Choices())
-    run = make_run(file, exclude=frame.columns[3], scale="zscore", metric="cosine")
+    run = make_run(file, exclude=frame.columns[3], na="-999", scale="zscore", metric="cosine")
 
-    assert run.source.X.shape == (119, 3)
+    assert run.source.X.shape == (119, 3) and run.source.prepared.features.n_imputed[9] == 1
     np.testing.assert_array_equal(map_from_lines(run), run.model.embedding_)
     table = pd.read_csv(io.BytesIO(downloads.coordinates(run)))
     np.testing.assert_allclose(table[["tsne0", "tsne1"]].drop(3), run.model.embedding_, rtol=1e-6)

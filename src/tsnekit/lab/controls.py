@@ -104,6 +104,7 @@ DATA: dict[str, Control] = {
     ),
     "seed": Number("Seed of the data", 0, _SEEDS, whole=True),
     "exclude": Text("Leave out", "Columns to keep out of the map: a,b,c. A star matches any text."),
+    "na": Text("Code for missing", "A word or number, such as -999, that stands for a missing value."),
     "scale": Choice(
         "Scaling", {"auto": "Automatic", "none": "None", "zscore": "z-scores", "counts": "Raw counts"}
     ),

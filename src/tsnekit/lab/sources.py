@@ -107,8 +107,9 @@ def example_source(view: View, title: str) -> Source:
 
 def file_source(file: UserFile, view: View) -> Source:
     choices = file.choices
-    if view["exclude"].strip():
-        choices = replace(choices, exclude=(*choices.exclude, view["exclude"]))
+    for name in ("exclude", "na"):
+        if text := view[name].strip():
+            choices = replace(choices, **{name: (*getattr(choices, name), text)})  # type: ignore[arg-type]
     if view["scale"] != "auto":
         choices = replace(choices, scale=view["scale"])
     prepared = prepare(file.table, choices, None if view["metric"] == "auto" else view["metric"])

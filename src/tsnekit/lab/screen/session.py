@@ -94,5 +94,5 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, MemoryError, ImportError, OSError) as error:
-        hint = " Such flags go after: tsnekit lab FILE" if " --" in str(error) else ""
+        hint = " See Shape the data, or give the flag to: tsnekit lab FILE" if " --" in str(error) else ""
         say(f"{str(error) or 'Out of memory.'}{hint}")

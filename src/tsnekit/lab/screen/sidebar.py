@@ -7,10 +7,12 @@ import streamlit as st
 from tsnekit.io.read import SUFFIXES
 from tsnekit.io.table import ReadOptions
 from tsnekit.lab import server
-from tsnekit.lab.controls import DATA, MOST_ROWS, MOST_UPLOAD_MB, SETTINGS, View, label_of
+from tsnekit.lab.controls import DATA, DEFAULTS, MOST_ROWS, MOST_UPLOAD_MB, SETTINGS, View, label_of
 from tsnekit.lab.screen.session import change, control, remembered
 from tsnekit.lab.sources import EXAMPLES, Source, UserFile, example_source, file_source
 from tsnekit.prepare.selection import Choices
+
+_FILE_CONTROLS = ("exclude", "na", "scale", "metric")
 
 
 def draw_sidebar(view: View) -> None:
@@ -24,7 +26,7 @@ def draw_sidebar(view: View) -> None:
                 f"Up to {MOST_UPLOAD_MB} MB and {MOST_ROWS:,} rows. It stays on this computer.",
                 help=f"The lab reads {', '.join(SUFFIXES)}.",
             )
-        names = ("exclude", "scale", "metric") if view["data"] == "file" else EXAMPLES[view["data"]].controls
+        names = _FILE_CONTROLS if view["data"] == "file" else EXAMPLES[view["data"]].controls
         if names:
             with st.expander("Shape the data"):
                 for name in names:
@@ -39,7 +41,7 @@ def draw_sidebar(view: View) -> None:
 def _keep_upload() -> None:
     """The uploader forgets its file when other data is chosen."""
     st.session_state.upload = st.session_state.uploader
-    change(exclude="", color="", row=1)
+    change(**{name: DEFAULTS[name] for name in (*_FILE_CONTROLS, "color", "row")})
 
 
 def chosen_source(view: View) -> Source | None:
