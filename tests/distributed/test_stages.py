@@ -51,8 +51,8 @@ def test_noise_is_not_sent_to_every_region():
     noise = np.random.default_rng(0).normal(size=(20_000, 40))
     members = Regions.fit(noise[:10_000], "euclidean", 30, seed=0).members(noise)
     assert len(members) > 20
-    assert max(len(rows) for _, rows, _ in members) < 7 * len(noise) / 30
-    homes = np.concatenate([rows[at_home] for _, rows, at_home in members])
+    assert max(len(own) + len(border) for _, own, border in members) < 7 * len(noise) / 30
+    homes = np.concatenate([own for _, own, _ in members])
     assert np.array_equal(np.sort(homes), np.arange(len(noise)))
 
 

@@ -14,23 +14,17 @@ from dask.delayed import Delayed
 from tsnekit.distributed.chunks import blocks, random_rows, rows_within, taken
 from tsnekit.distributed.regions import Regions
 from tsnekit.distributed.tasks import as_finished, chunk_bytes, combined, kept, results, task
-from tsnekit.graph.cells import split_into_cells
 from tsnekit.graph.dense import DenseSearch
 from tsnekit.graph.perplexity import Perplexity, calibrate, conditional_probabilities, kept_neighbors
-from tsnekit.graph.probing import ProbingSearch
-from tsnekit.graph.records import Affinities, Neighbors, Spotcheck
+from tsnekit.graph.records import Affinities, Spotcheck
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.scan import nearest_in_blocks
-from tsnekit.runtime import parallel
 
 _SPOTCHECK = 400
 _LEAST_SAMPLE, _SAMPLE_PER_REGION = 16_000, 256
-_EXACT_ROWS = 8000
-_ROWS_THAT_SHARE_CACHE = 160
-_QUERIES_AT_ONCE = 16_384
 
-# A region, and some of its rows: their numbers, their values, and whether this is their home.
-Parcel = tuple[int, np.ndarray, np.ndarray, np.ndarray]
+Rows = tuple[np.ndarray, np.ndarray]  # numbers and values
+Parcel = tuple[int, Rows, Rows]  # a region, some of its own rows, and some of its border
 
 
 def affinities_of(
@@ -47,7 +41,7 @@ def affinities_of(
 
     exact = [task(_exact, *block, regions, queries, checked_rows, k) for block in blocks(X)]
     ((true, true_distances),) = results("Spot check", [combined(_nearest_of, exact)])
-    if count > 1:
+    if count > 1:  # a single region has no border
         neighbors, inverse = np.unique(true, return_inverse=True)
         around = task(np.take, taken(X, neighbors, _regions_around, regions), inverse.reshape(true.shape), 0)
         (regions,) = kept(
@@ -58,13 +52,14 @@ def affinities_of(
     indices, weights = np.empty((n, width), np.int32), np.empty((n, width), np.float32)
     log_radii, orders, hits = np.empty(n, np.float32), {}, 0
     searches = [
-        task(_search, arrivals, regions, k, width, perplexity, checked_rows, bounds)
+        task(_search, arrivals, regions, k, width, perplexity, seed, checked_rows, bounds)
         for arrivals in _exchanged(X, regions)
     ]
     for number, found in as_finished("Neighbours", searches):
         if found:
-            own, indices[own], weights[own], log_radii[own], own_hits = found
-            orders[number], hits = own, hits + own_hits
+            own, orders[number], own_hits, *values = found
+            indices[own], weights[own], log_radii[own] = values
+            hits += own_hits
 
     order = np.concatenate([orders[number] for number in sorted(orders)])
     check = Spotcheck(
@@ -110,10 +105,10 @@ def _exchanged(X: da.Array, regions: Delayed) -> list[Delayed]:
     """The parcels by region. Dask passes them on in stages, so tasks do not grow as chunks × regions."""
 
     def route(block: np.ndarray, start: int, regions: Regions) -> list[Parcel]:
-        return [
-            (region, (rows + start).astype(np.int32), block[rows], at_home)
-            for region, rows, at_home in regions.members(block)
-        ]
+        def pack(rows: np.ndarray) -> Rows:
+            return (rows + start).astype(np.int32), block[rows]
+
+        return [(region, pack(own), pack(border)) for region, own, border in regions.members(block)]
 
     parcels = dask.bag.from_delayed([task(route, *block, regions) for block in blocks(X)])
     # Bag.groupby would hash the regions, and give several to one task and none to another.
@@ -126,29 +121,25 @@ def _search(
     k: int,
     width: int,
     perplexity: Perplexity,
+    seed: int,
     checked_rows: np.ndarray,
     bounds: np.ndarray,
 ) -> tuple | None:
-    """A region's own rows, their part of P, and how many of the spot check's ten nearest they found."""
+    """A region's own rows, their order, how many of the spot check's nearest they found, and their P."""
     if not arrivals:  # the exchange may have more ends than there are regions
         return None
     ((_, parcels),) = arrivals
-    rows, X, at_home = (np.concatenate([parcel[field] for parcel in parcels]) for field in (1, 2, 3))
-    exact, own = DenseSearch(X, regions.space.metric), np.flatnonzero(at_home)
-    own = own[np.concatenate(split_into_cells(exact.points[own], _ROWS_THAT_SHARE_CACHE, seed=0))]
-    search = ProbingSearch(exact, k) if len(X) > max(_EXACT_ROWS, 50 * k) else exact
-    to_common_unit = exact.unit / regions.space.unit
+    _, at_home, border = zip(*parcels, strict=True)
+    rows, X = map(np.concatenate, zip(*at_home, *border, strict=True))
+    own = rows[: sum(len(numbers) for numbers, _ in at_home)]
+    found = DenseSearch(X, regions.space.metric, asking=len(own)).neighbors(k, seed)
+    to_common_unit = found.unit / regions.space.unit
 
-    def find(some: np.ndarray) -> tuple:
-        graph = search.query(X[some], k, some)
-        _, here, there = np.intersect1d(rows[some], checked_rows, return_indices=True)
-        nearest = np.sort(graph.values.reshape(-1, k)[here], axis=1)[:, :10].astype(np.float64)
-        # By distance, so that one of several equally near rows is as good as another.
-        hits = nearest * to_common_unit <= bounds[there, None] * (1 + 1e-4)
-        P = calibrate(Neighbors(graph), perplexity, kept=width)
-        indices, weights = rows[P.conditional.indices], P.conditional.values
-        return indices.reshape(-1, width), weights.reshape(-1, width), P.log_radii, hits
+    _, here, there = np.intersect1d(own, checked_rows, return_indices=True)
+    nearest = np.sort(found.graph.values.reshape(-1, k)[here], axis=1)[:, :10].astype(np.float64)
+    # By distance, so that one of several equally near rows is as good as another.
+    hits = np.count_nonzero(nearest * to_common_unit <= bounds[there, None] * (1 + 1e-4))
 
-    found = [find(own[piece]) for piece in parallel.pieces(len(own), _QUERIES_AT_ONCE)]
-    indices, weights, log_radii, hits = map(np.concatenate, zip(*found, strict=True))
-    return rows[own], indices, weights, log_radii + 2 * np.log(to_common_unit), int(hits.sum())
+    P = calibrate(found, perplexity, kept=width)
+    indices, weights = rows[P.conditional.indices].reshape(-1, width), P.conditional.values.reshape(-1, width)
+    return own, own[P.order], hits, indices, weights, P.log_radii + 2 * np.log(to_common_unit)

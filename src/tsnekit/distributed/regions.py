@@ -42,11 +42,13 @@ class Regions:
         arrivals = np.zeros((of_cell[-1] + 1, nearest.shape[1]), np.int64)
         np.add.at(arrivals, (regions, ranks), 1)
         depths = (arrivals.cumsum(axis=1) <= _MOST_COPIES * share).sum(axis=1)
-        return replace(each_cell, of_cell=of_cell, depths=np.maximum(depths, 1))
+        return replace(
+            each_cell, of_cell=of_cell, depths=np.maximum(depths, 1) if count > 1 else np.ones(1, int)
+        )
 
-    def nearest(self, X: np.ndarray) -> np.ndarray:
+    def nearest(self, X: np.ndarray, count: int = _DEEPEST) -> np.ndarray:
         """The regions of each row's nearest cells, nearest first."""
-        points, count = self.space.points(X), min(_DEEPEST, len(self.of_cell))
+        points, count = self.space.points(X), min(count, len(self.of_cell))
 
         def search(rows: slice) -> np.ndarray:
             cells, distances = self.centers.nearest(points[rows], count, self.space.norm)
@@ -62,11 +64,11 @@ class Regions:
         return replace(self, depths=np.minimum(self.depths, depth))
 
     def members(self, X: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
-        """Each region that takes rows of X, those rows, and whether it is their home."""
-        regions, rows, ranks = _first_meetings(self.nearest(X)[:, : self.depths.max()])
+        """Each region that takes rows of X, those whose home it is, and those in its border."""
+        regions, rows, ranks = _first_meetings(self.nearest(X, int(self.depths.max())))
         taken = np.flatnonzero(ranks < self.depths[regions])
         groups = np.split(taken, np.flatnonzero(np.diff(regions[taken])) + 1)
-        return [(int(regions[group[0]]), rows[group], ranks[group] == 0) for group in groups]
+        return [(int(regions[at[0]]), rows[at[ranks[at] == 0]], rows[at[ranks[at] > 0]]) for at in groups]
 
 
 def _runs(loads: np.ndarray, share: float) -> np.ndarray:

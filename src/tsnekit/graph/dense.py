@@ -25,8 +25,9 @@ _PIECE_WORK = 2e9  # coordinate differences between two chances for Ctrl-C
 
 
 class DenseSearch:
-    def __init__(self, X: Matrix, metric: str) -> None:
-        self.space, self._X = Space.fit(X, metric), X
+    def __init__(self, X: Matrix, metric: str, asking: int | None = None) -> None:
+        """With `asking`, `neighbors` answers only for that many first rows. The rest can be found."""
+        self.space, self._X, self._asking = Space.fit(X, metric), X, asking or len(X)
 
     @property
     def unit(self) -> float:
@@ -66,7 +67,9 @@ class DenseSearch:
         return self.space.points(self._X[rows])
 
     def _approximate(self, k: int, seed: int) -> Neighbors:
-        rows = np.sort(np.random.default_rng(seed).choice(len(self._X), _SAMPLE, replace=False))
+        rows = np.sort(
+            np.random.default_rng(seed).choice(self._asking, min(_SAMPLE, self._asking), replace=False)
+        )
         true, raw = nearest_in_blocks(
             self._some_points, self._X.shape, self._some_points(rows), k, self.space.norm, rows
         )
@@ -84,12 +87,13 @@ class DenseSearch:
             plan = replace(plan, probes=min(plan.most_probes, 2 * plan.probes))
 
     def _search(self, k: int, plan: Plan) -> Neighbors:
-        n, norm = len(self._X), self.space.norm
+        n, norm = self._asking, self.space.norm
         tiles, shortlists = Tiles.pack(plan.guide, plan.cells), plan.shortlists()
         indices, distances = np.empty((n, k), np.int32), np.empty((n, k), np.float32)
+        asking = [cell[cell < n] for cell in plan.cells]
 
         def search_from(home: int) -> None:
-            rows, cells = plan.cells[home], shortlists[home]
+            rows, cells = asking[home], shortlists[home]
             queries = plan.guide[rows]
             visits = plan.visits(queries, cells)
             found, raw = tiles.nearest(queries, plan.candidates, norm, skip=rows, cells=cells, visits=visits)
@@ -102,15 +106,13 @@ class DenseSearch:
                 found, raw = keep_nearest(found, squared_distances(self._some_points, rows, found), k)
             indices[rows], distances[rows] = found, self.space.distances(raw)
 
-        progress.each("Neighbours", search_from, range(len(plan.cells)))
-        return Neighbors(
-            SparseRows.from_table(indices, distances), self.unit, order=np.concatenate(plan.cells)
-        )
+        progress.each("Neighbours", search_from, [home for home, rows in enumerate(asking) if len(rows)])
+        return Neighbors(SparseRows.from_table(indices, distances), self.unit, order=np.concatenate(asking))
 
     def _resolve_tight_groups(self, graph: SparseRows, k: int, seed: int, exact: bool) -> None:
         """Search again, about its own centre, each group too far out for float32 to see inside it."""
-        n = len(graph)
-        indices, distances = graph.indices.reshape(n, k), graph.values.reshape(n, k)
+        n = len(self._X)
+        indices, distances = graph.indices.reshape(-1, k), graph.values.reshape(-1, k)
 
         def is_blurred(rows: slice) -> np.ndarray:
             points = self._some_points(rows)
@@ -118,7 +120,8 @@ class DenseSearch:
             blur = self.space.distances(blur * blur) if self.space.norm == SQUARES else blur
             return distances[rows].max(axis=1) <= blur
 
-        blurred = np.concatenate(parallel.each(is_blurred, parallel.pieces(n, 2**19 / self._X.shape[1])))
+        pieces = parallel.pieces(len(graph), 2**19 / self._X.shape[1])
+        blurred = np.concatenate([*parallel.each(is_blurred, pieces), np.zeros(n - len(graph), bool)])
         rows = np.flatnonzero(blurred)
         if not len(rows):
             return
