@@ -39,6 +39,7 @@ def main(rows, repeats):
         )
         jobs = {
             "fit": lambda: TSNE(random_state=0).fit(X),
+            "embed --audit off": lambda: command("embed", str(path), "--audit", "off"),
             "tsnekit embed": lambda: command("embed", str(path)),
             "tsnekit --help": lambda: command("--help"),
         }
@@ -47,7 +48,7 @@ def main(rows, repeats):
             name: statistics.median(seconds(job) for _ in range(repeats)) for name, job in jobs.items()
         }
         page_bytes = path.with_suffix(".tsne.html").stat().st_size
-    medians["embed beyond the fit"] = medians["tsnekit embed"] - medians["fit"]
+    medians["beyond fit and audit"] = medians["embed --audit off"] - medians["fit"]
     for name, value in medians.items():
         click.echo(f"{name:<22}{value:6.2f} s")
     click.echo(f"{'page':<22}{page_bytes / 1e6:6.1f} MB")

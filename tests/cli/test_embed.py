@@ -49,6 +49,7 @@ def test_a_file_becomes_coordinates_and_a_page():
         "Features: 2 columns: length, mass",
         "Scaling: z-scores",
         "The page holds",
+        "the audit, with each row's true neighbours",
         "Trustworthiness",
     ):
         assert line in result.stderr
@@ -124,6 +125,10 @@ def test_two_distinct_rows_are_enough(rows):
         ("absent.csv", "does not exist"),
         ("cells.csv -o ./cells.csv", "is an input"),
         ("cells.csv -o map.csv --html absent/map.html", "no folder"),
+        ("cells.csv --checkpoint cells.csv", "is an input"),
+        ("cells.csv --checkpoint cells.tsne.csv", "another output"),
+        ("cells.csv --checkpoint map.tsne --model ./map.tsne", "another output"),
+        ("cells.csv --checkpoint absent/progress", "no folder"),
         ("cells.csv -o map.xlsx", "must end in"),
         ("cells.csv --color sight", "no column is named 'sight'"),
         ("cells.csv --page-columns sight", "no column is named 'sight'"),
@@ -158,3 +163,21 @@ def test_help_loads_no_heavy_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--perplexity" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_a_checkpoint_spares_the_second_run_its_fit():
+    assert "Layout" in run("embed cells.csv --checkpoint progress").stderr
+    assert files() == {"cells.csv", "cells.tsne.csv", "cells.tsne.html", "progress"}
+    assert "Layout" not in run("embed cells.csv --checkpoint progress -o again.csv").stderr
+    assert Path("again.csv").read_bytes() == Path("cells.tsne.csv").read_bytes()
+    other = CliRunner().invoke(main, "embed cells.csv --checkpoint progress --perplexity 5")
+    assert "other settings (perplexity)" in other.stderr
+
+
+def test_metadata_reaches_the_copy_of_an_h5ad():
+    run("embed cells.csv -o first.h5ad")
+    Path("donors.tsv").write_text("donor\n" + "A\nB\n" * 30)
+    run("embed first.h5ad --use X_tsne --metadata donors.tsv -o second.h5ad")
+    first, second = (anndata.read_h5ad(name).obs for name in ("first.h5ad", "second.h5ad"))
+    assert list(second) == [*first, "donor"]
+    assert list(second.donor) == ["A", "B"] * 30

@@ -41,6 +41,10 @@ def padded_with_commas(text):
 
 SAVED_AS = {
     "clean": CLEAN,
+    "two files joined": lines(HEADER, *LINES[:9], f"\ufeff{HEADER}", *LINES[9:]),
+    "settings with numbers above": lines("Gains,100,80,95", HEADER, *LINES),
+    "a footnote from a sheet": lines(HEADER, *LINES, ",,,", "Source: a survey,,,", "All in mm,,,"),
+    "mean and spread below": lines(HEADER, *LINES, f"Mean,,{FRAME.mass.mean():.1f},", "SD,3.1,1200,2.5"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "semicolons and decimal commas": GERMAN,
@@ -173,3 +177,14 @@ def test_another_encoding():
 
 def test_repeated_names_stay_apart():
     assert list(read("a,a,a_2\n1,5,3\n4,2,6\n").columns) == ["a", "a_3", "a_2"]
+
+
+def test_last_rows_that_only_look_like_a_summary_or_a_footnote_stay():
+    rated = [f"{line},5" for line in (*LINES, "Mean Streets,1.5,99,2", "Max,2.5,98,3")]
+    assert read(lines(f"{HEADER},stars", *rated)).n_rows == 32
+    assert read(lines(HEADER, *LINES, "unmeasured,,,")).n_rows == 31
+
+
+def test_metadata_may_have_semicolons(tmp_path):
+    (path := tmp_path / "about.csv").write_text(lines("word;kind", *["a;b"] * 30))
+    assert list(read(CLEAN, metadata=path).columns) == [*FRAME, "word", "kind"]

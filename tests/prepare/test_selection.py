@@ -35,6 +35,10 @@ def numbered(prefix, n):
         ("Sample Number", CODES, "identifiers"),
         ("agent", [f"{code:03}" for code in CODES], "identifiers"),
         ("invoice no", rng.permutation(5000)[:N], "identifiers"),
+        ("movieid", CODES, "identifiers"),
+        ("celltype", CODES, "labels"),
+        ("y_true", CODES, "labels"),
+        ("created_at", rng.uniform(1.6e9, 1.7e9, N), "dates"),
         ("CLASS", CODES, "labels"),
         ("seurat_clusters", CODES, "labels"),
         ("y", CODES, "labels"),
@@ -51,7 +55,9 @@ def test_what_is_no_measurement_is_carried(name, values, reason):
     assert f"Carried ({reason}): {name}" in result.notes
 
 
-@pytest.mark.parametrize("name", ["lipid", "cluster size", "number of rooms", "body mass index", "humidity"])
+@pytest.mark.parametrize(
+    "name", ["lipid", "cluster size", "number of rooms", "body mass index", "humidity", "date_diff"]
+)
 def test_whole_numbers_may_be_measurements(name):
     assert name in prepared({name: rng.integers(1, 40, N), **MEASURED}).recipe.columns
 
@@ -133,3 +139,20 @@ def test_zeros_and_saturated_pixels_are_no_codes():
     pixels[:3] = 255
     assert prepared(dict(zip(numbered("pixel", 12), pixels.T, strict=True))).measured.max() == 255
     assert prepared({name: values * (CODES > 0) for name, values in MEASURED.items()}).measured.min() == 0
+
+
+def test_sorting_by_a_measurement_does_not_make_it_an_identifier():
+    rising = np.sort(rng.permutation(90_000)[:N])
+    assert prepared({"case file": rising, **MEASURED, "income": rising}).carried == {
+        "case file": "identifiers"
+    }
+
+
+@pytest.mark.parametrize(
+    "cells", [pd.cut(MEASURED["mass"], 4), [str((0.5 * i, -3.25)) for i in range(N)], ["[0, 0, 20, 30]"] * N]
+)
+def test_an_interval_a_place_or_a_box_is_no_embedding(cells):
+    result = prepared({"extent": cells, **MEASURED})
+    assert (result.recipe.columns, result.carried) == (list(MEASURED), {"extent": "short lists"})
+    assert prepared({"embedding": cells, **MEASURED}).recipe.matrix == "embedding"
+    assert prepared({"extent": cells, "label": CODES}).recipe.matrix == "extent"

@@ -28,6 +28,7 @@ def embed(
     source: Path | IO[bytes],
     page_columns: tuple[str, ...],
     model: Path | None,
+    checkpoint: Path | None,
     clusters: int | None,
     audit: str,
     scheduler: str | None,
@@ -50,18 +51,18 @@ def embed(
 
     say = terminal.keep_quiet if quiet else terminal.say
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
-    outputs = options.take(Outputs, flags)
+    asked = options.take(Outputs, flags)
+    outputs = default_outputs(source) if asked == Outputs() and not (scheduler or sample) else asked
+    outputs = replace(outputs, model=model, checkpoint=checkpoint)
     parameters = {name: value for name, value in flags.items() if value is not None}
+    parameters["checkpoint"] = checkpoint
     if scheduler or sample:
         if clusters or reading.metadata:
             raise ValueError("--clusters and --metadata cannot be used with --scheduler or --sample.")
         return cluster.embed_on_cluster(
-            Path(str(source)), scheduler or "local", sample, reading, choices, replace(outputs, model=model),
+            Path(str(source)), scheduler or "local", sample, reading, choices, outputs,
             page_columns, audit, quiet, parameters,
         )  # fmt: skip
-    if outputs == Outputs():
-        outputs = default_outputs(source)
-    outputs = replace(outputs, model=model)
     if audit == "full":
         outputs = outputs.with_refits(source)
     elif quiet and not outputs.page:

@@ -1,5 +1,6 @@
 """Builds a Table from named columns of any type, whichever format they came from."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,10 @@ import pyarrow as pa
 
 from tsnekit.io.numbers import parse_columns
 from tsnekit.io.table import ROW_NAME, Column, ReadOptions, Table, listed, unique_names
-from tsnekit.io.vectors import holds_vectors, read_vectors
+from tsnekit.io.vectors import read_vectors, vector_width
+
+_SHORT_LIST = 4  # An interval, a place, a colour or a box is seldom an embedding.
+_NAMED_LIKE_VECTORS = re.compile("emb|vec|feat|latent", re.I)
 
 
 def table_from_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Table:
@@ -30,7 +34,16 @@ def build_table(
 ) -> Table:
     """A Table of these columns. A column of vectors, if there is one, becomes its matrix."""
     cells = _arrow_columns(named)
-    vectors = [name for name, values in cells.items() if holds_vectors(values)]
+    widths = {name: width for name, values in cells.items() if (width := vector_width(values))}
+    plain = {name: values for name, values in cells.items() if name not in widths}
+    columns = _read_columns(plain, options.decimal, plain_points)
+    if sum(column.numbers is not None for column in columns.values()) > 1:
+        columns |= {
+            name: Column(cells[name], role="short lists")
+            for name, width in widths.items()
+            if width <= _SHORT_LIST and name != options.use and not _NAMED_LIKE_VECTORS.search(name)
+        }
+    vectors = [name for name in widths if name not in columns]
     if options.use is not None and options.use not in vectors:
         raise ValueError(
             f"--use {options.use}: no such column of vectors (found: {listed(vectors) or 'none'}). "
@@ -40,8 +53,7 @@ def build_table(
         raise ValueError(f"There are several columns of vectors: {listed(vectors)}. Choose one with --use.")
     key = options.use or next(iter(vectors), None)
     matrix = None if key is None else read_vectors(key, cells[key])
-    plain = {name: values for name, values in cells.items() if name not in vectors}
-    return Table(n_rows, _read_columns(plain, options.decimal, plain_points), matrix)
+    return Table(n_rows, {name: columns[name] for name in cells if name in columns}, matrix)
 
 
 def side_columns(named: Iterable[tuple[str, Any]], role: str) -> dict[str, Column]:

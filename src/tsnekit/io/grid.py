@@ -18,6 +18,7 @@ HEAD_ROWS = 200
 HEAD_COLUMNS = 200
 
 _SUMMARY_LABEL = re.compile(r"(grand |sub)?(totale?s?|sum|summe|suma|somme|gesamt|mean|average|avg)\b", re.I)
+_STATISTIC = re.compile(r"(s\.?[de]\.?m?|std|st\.? ?dev|median|min(imum)?|max(imum)?|count|n)\W*$", re.I)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,13 @@ def find_layout(rows: list[list[str]], header: bool | None) -> Layout:
     numbers = (kinds[:, numeric] == NUMBER).sum(axis=1)
     words = (kinds[:, numeric] == WORD).sum(axis=1)
     filled = (kinds != BLANK).sum(axis=1)
-    start = int(np.argmax(numbers > np.median(numbers[len(rows) // 2 :]) / 2))
+    is_data = numbers > np.median(numbers[len(rows) // 2 :]) / 2
+    # An instrument's settings, above a full row of names, may hold numbers too.
+    for i in np.flatnonzero(words[: len(rows) // 2] == numeric.sum()):
+        if len({rows[i][j] for j in np.flatnonzero(numeric)}) == words[i] > 2:
+            is_data[:i] &= header is False
+            break
+    start = int(np.argmax(is_data))
     width = (body != BLANK).any(axis=0).sum()
     wordy = [i for i in range(start) if words[i] and filled[i] >= max(min(2, width), width / 2)]
 
@@ -92,6 +99,13 @@ def grid_table(layout: Layout, cells: list[pa.Array], options: ReadOptions, plai
         keep[rows[0] : rows[-1]] = True
     if not keep.all():
         notes.append(f"Skipped {counted(np.sum(~keep), 'empty row')}.")
+    if len(repeats := _header_repeats(layout.names, cells)):
+        keep[repeats] = False
+        notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
+    if footnotes := _count_footnotes(rows, filled):
+        rows = rows[:-footnotes]
+        keep[rows[-1] + 1 :] = False
+        notes.append(f"Skipped {counted(footnotes, 'line')} of text below the table.")
     if summary := _summary_rows(table, rows):
         keep[rows[-len(summary) - 1] + 1 :] = False
         notes.append(f"Skipped the summary below the table: {listed(summary)}")
@@ -174,21 +188,39 @@ def _column_names(header: list[str] | None, cells: list[pa.Array], filled: list[
     ]
 
 
+def _header_repeats(names: list[str] | None, cells: list[pa.Array]) -> np.ndarray:
+    """Where files were joined end to end. The first name is passed over: it may have a byte-order mark."""
+    if names is None or WORD not in cell_kinds(names[1:HEAD_COLUMNS]):
+        return np.empty(0, np.intp)
+    rows = np.flatnonzero(pc.equal(cells[1], names[1])) if len(cells) > 1 else np.empty(0, np.intp)
+    for name, column in zip(names[2:HEAD_COLUMNS], cells[2:], strict=False):
+        if len(rows):
+            rows = rows[np.asarray(pc.equal(column.take(rows), name))]
+    return rows
+
+
+def _count_footnotes(rows: np.ndarray, filled: list[np.ndarray]) -> int:
+    """The filled `rows` at the end that follow an empty one and have only a first cell, as in a sheet."""
+    others = np.flatnonzero(np.any([mask for mask in filled if mask.any()][1:], axis=0))
+    return np.count_nonzero(rows > others[-1]) if len(others) and others[-1] + 1 not in rows else 0
+
+
 def _summary_rows(table: Table, rows: np.ndarray) -> list[str]:
     """The labels of the last rows, if they are named like totals and do hold a column's sum or mean."""
     labels: list[str] = []
     first_columns = list(table.columns.values())[:3]
     for row in rows[:1:-1]:
         texts = (column.cells[row].as_py() for column in first_columns)
-        if not (label := next(filter(_SUMMARY_LABEL.match, texts), None)):
+        if not (label := next((t for t in texts if _SUMMARY_LABEL.match(t) or _STATISTIC.match(t)), None)):
             break
         labels.insert(0, label)
-    if labels:
+    if any(map(_SUMMARY_LABEL.match, labels)):
         for column in table.columns.values():
             if column.numbers is None:
                 continue
             above, below = np.split(column.numbers[rows], [-len(labels)])
             above = above[np.isfinite(above)]
-            if above.any() and np.isclose(below[:, None], [above.sum(), above.mean()], rtol=1e-3).any():
+            varies = (above != above[:1]).any()  # In a constant column, every row holds the mean.
+            if varies and np.isclose(below[:, None], [above.sum(), above.mean()], rtol=1e-3).any():
                 return labels
     return []

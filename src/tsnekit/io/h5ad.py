@@ -33,14 +33,16 @@ def write_h5ad(
     added: Mapping[str, pa.Array],
     original: Path | None,
 ) -> None:
-    """The map as obsm["X_tsne"] and `added` in obs: in a copy of `original`, or else beside `carried`."""
+    """The map as obsm["X_tsne"] and the columns in obs, in a copy of `original` if there is one."""
     anndata = import_extra("anndata", "Writing .h5ad")
     if original is None:
         data = anndata.AnnData(
             obs=pd.DataFrame(index=pd.Index(map(str, range(len(coordinates))), dtype=object))
         )
     else:
-        data, carried = _open(original, backed=False), {}
+        data = _open(original, backed=False)
+        own = {*unique_names(name for name, _ in frame_cells(data.obs)), *data.var_names}
+        carried = {name: cells for name, cells in carried.items() if name not in own}
     for name, cells in {**carried, **added}.items():
         key = name.replace("/", "_")  # HDF5 reads a slash as a folder.
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
@@ -56,9 +58,7 @@ def write_h5ad(
 def _open(source: Source, backed: bool) -> Any:
     anndata = import_extra("anndata", "Reading .h5ad")
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # About old layouts and repeated names, neither of which matters here.
+        warnings.simplefilter("ignore")  # Old layouts and repeated names do not matter here.
         return anndata.read_h5ad(source, backed="r" if backed else None)
 
 

@@ -14,7 +14,8 @@ def with_metadata(table: Table, source: Source, encoding: str) -> Table:
     """The table with the metadata's columns. Bare rows of numbers become vectors."""
     text = read_text(source, encoding)
     if ".csv" in str(getattr(source, "name", "")).lower():
-        rows = [cells for _, cells in split_rows(text, ",", strict=True)]
+        sep = max(",;\t", key=text.partition("\n")[0].count)
+        rows = [cells for _, cells in split_rows(text, sep, strict=True)]
     else:  # The Projector knows no quoting: a quotation mark is a token like any other.
         rows = [cells for _, cells in split_rows(text, "\t", quoting=csv.QUOTE_NONE)]
     while len(rows) > table.n_rows and not rows[-1]:

@@ -18,18 +18,18 @@ def vector_length(cell: str) -> int:
     return len(match[0].replace(",", " ").strip("[](){} ").split()) if match else 0
 
 
-def holds_vectors(cells: pa.Array) -> bool:
-    """Whether most of the first cells are lists of numbers, of one length."""
+def vector_width(cells: pa.Array) -> int:
+    """The length that most of the first cells share, if they are lists of numbers; else 0."""
     if _is_list(cells):
         if not any(is_type(cells.type.value_type) for is_type in _NUMBER_TYPES):
-            return False
+            return 0
         lengths = pc.list_value_length(cells.drop_null()[:20]).to_pylist()
     elif pa.types.is_large_string(cells.type):
         filled = cells.filter(pc.greater(pc.binary_length(cells), 4))
         lengths = [vector_length(cell) for cell in filled[:20].to_pylist()]
     else:
-        return False
-    return any(length > 1 and lengths.count(length) > 0.7 * len(lengths) for length in set(lengths))
+        return 0
+    return next((n for n in set(lengths) if n > 1 and lengths.count(n) > 0.7 * len(lengths)), 0)
 
 
 def read_vectors(name: str, cells: pa.Array) -> Matrix:

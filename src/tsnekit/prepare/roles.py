@@ -13,15 +13,18 @@ _THING = (
     r"(sample|subject|patient|participant|respondent|row|record|case|serial|user|customer|order|item|obs)"
 )
 _IDENTIFIER = re.compile(
-    rf"(.* )?(id|uid|uuid|code|barcode|zip|zipcode|postcode|phone)( \d+)?|id .*"
+    rf"(.* )?(id|uid|uuid|code|barcode|zip|zipcode|postcode|phone|sku|mrn|isbn|fips)( \d+)?|id .*"
+    r"|(?!.*(acid|lipid|fluid|solid|liquid|humid|paid|valid|thyroid|hybrid|rapid|\bbid|\bmid)$).*id"
     rf"|{_THING}( ?(id|no|nr|num|number|index|idx))?|index|idx|no|nr|unnamed \d+"
 )
-_NUMBERING = re.compile(r"(.* )?(no|nr|num|number|key)|.*id")
+_NUMBERING = re.compile(r"(.* )?(no|nr|num|number|key|account)")
 _LABEL = re.compile(
-    r"\b(label|class|cluster|target|group|category|type|batch|digit|species|outcome|leiden|louvain)(s|es)?\b"
+    r"\b(cell|class|sub|true)?(label|class|cluster|target|group|category|type|batch|digit|species|outcome"
+    r"|leiden|louvain)(s|es|no|nr|num)?\b|^y (true|pred|train|test)$"
 )
 _QUANTITY = re.compile(r"\b(n|num|number of|count|size|total|mean|per)\b")
-_DATE = re.compile(r"\b(date|datetime|timestamp)\b")
+_DATE = re.compile(r"(?!.*\b(diff|delta|days|since)\b).*\b(date|datetime|timestamp)\b")
+_MOMENT = re.compile(r"(.* )?(at|time|ts|epoch|utc|created|updated)")
 _EARLIER_MAP = re.compile(r"(x )?(t ?sne|umap) ?([0-3xyz])")
 
 
@@ -35,14 +38,16 @@ def named_like_label(name: str) -> bool:
     return bool(_LABEL.search(words(name))) and not _QUANTITY.search(words(name))
 
 
-def role_of(name: str, column: Column, values: np.ndarray) -> str:
+def role_of(name: str, column: Column, values: np.ndarray, is_first: bool) -> str:
     """What a numeric column is, or "" for a measurement. `values` are its numbers without the gaps."""
     spelt = words(name)
     if name == ROW_NAME:
         return "row names"
     if _EARLIER_MAP.fullmatch(spelt):
         return "an earlier map"
-    if _DATE.search(spelt) or (spelt == "time" and (np.diff(values) >= 0).all()):
+    if _DATE.match(spelt) or (spelt == "time" and (np.diff(values) >= 0).all()):
+        return "dates"
+    if _MOMENT.fullmatch(spelt) and values.min() > 5e8 and values.max() < 2.5e9:  # seconds since 1970
         return "dates"
     if spelt == "id" or spelt.endswith(" id"):
         return "identifiers"
@@ -57,7 +62,9 @@ def role_of(name: str, column: Column, values: np.ndarray) -> str:
     if _are_dates(spelt, values):
         return "dates"
     distinct = len(values) >= 20 and len(np.unique(values)) == len(values)
-    if distinct and (_NUMBERING.fullmatch(spelt) or (np.diff(values) > 0).all() or values.min() >= 1e11):
+    # Further right, and with wide gaps, rising numbers are a measurement by which the table was sorted.
+    rising = (is_first or np.ptp(values) < 3 * len(values)) and (np.diff(values) > 0).all()
+    if distinct and (_NUMBERING.fullmatch(spelt) or rising or values.min() >= 1e11):
         return "identifiers"
     return ""
 

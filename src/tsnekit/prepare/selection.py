@@ -133,7 +133,11 @@ def _roles(columns: dict[str, Column], table: Table) -> dict[str, str]:
         return roles | _unnamed_roles(numeric)
 
     in_series = {name for series in numbered_series(list(numeric)) for name in series}
-    found = {name: role_of(name, columns[name], numeric[name]) for name in numeric if name not in in_series}
+    found = {
+        name: role_of(name, columns[name], values, is_first=place == 0)
+        for place, (name, values) in enumerate(numeric.items())
+        if name not in in_series
+    }
     if "y" in numeric and "x" not in columns and has_few_codes(numeric["y"]):
         found["y"] = "labels"
     measured = [name for name in numeric if not found.get(name)]

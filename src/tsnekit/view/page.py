@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
@@ -12,6 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from tsnekit.io.atomic import atomic_write
@@ -179,9 +181,12 @@ def _coarse_features(features: pd.DataFrame | None, points: Points) -> list[tupl
             raise ValueError(f"The feature {name!r} is not numeric. Pass it in columns instead.")
     n_cells = len(named) * len(points.rows)
     steps = 120 if n_cells <= 1_000_000 else 32 if n_cells <= 10_000_000 else 8
-    return [
-        (name, coarse_column(values.to_numpy(np.float64, na_value=np.nan), steps)) for name, values in named
-    ]
+
+    def coarse(name: str, values: pd.Series) -> tuple[str, Column]:
+        return name, coarse_column(values.to_numpy(np.float64, na_value=np.nan), steps)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(lambda pair: coarse(*pair), named))
 
 
 def _reliability_column(reliability: ArrayLike, points: Points) -> Column:

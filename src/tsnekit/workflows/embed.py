@@ -10,6 +10,7 @@ from tsnekit.estimators.tsne import TSNE
 from tsnekit.prepare.missing import row_blocks
 from tsnekit.prepare.plan import Prepared
 from tsnekit.quality import neighbor_recall, trustworthiness
+from tsnekit.runtime import parallel
 from tsnekit.workflows.findings import audit_of
 from tsnekit.workflows.result import Result
 
@@ -73,7 +74,9 @@ def k_means(X: Any, n_clusters: int, metric: str, seed: int | None) -> np.ndarra
 
 def _scores(X: Any, model: TSNE, metric: str) -> dict[str, str]:
     scores = {"KL divergence": model.kl_divergence_}
-    with suppress(ValueError):  # A handful of distinct rows has no such scores, but still gets its map.
-        scores["Trustworthiness"] = trustworthiness(X, model.embedding_, metric=metric)
-        scores["Neighbour recall"] = neighbor_recall(X, model.embedding_, metric=metric)
+    # A handful of distinct rows has no such scores, but still gets its map.
+    with suppress(ValueError), parallel.threads(model.n_jobs):
+        scores["Trustworthiness"], scores["Neighbour recall"] = parallel.each(
+            lambda score: score(X, model.embedding_, metric=metric), [trustworthiness, neighbor_recall]
+        )
     return {name: f"{score:.3f}" for name, score in scores.items()}

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from tsnekit.prepare.plan import Prepared
-from tsnekit.trust.audit import audit
 from tsnekit.trust.report import Report
 
 _PARAMETER = re.compile(r"\b([a-z]+_[a-z]+|optimizer)\b(=)?")
@@ -15,6 +14,8 @@ _PARAMETER = re.compile(r"\b([a-z]+_[a-z]+|optimizer)\b(=)?")
 
 def audit_of(prepared: Prepared, model: Any, full: bool) -> Report:
     """Rows count from 1, as on the page, and the advice names flags."""
+    from tsnekit.trust.audit import audit  # it loads scikit-learn's clustering, which is slow
+
     features = prepared.features
     report = audit(features.values, model, full, row_names=np.flatnonzero(features.has_values) + 1)
     findings = [replace(finding, advice=_PARAMETER.sub(_flag, finding.advice)) for finding in report.findings]

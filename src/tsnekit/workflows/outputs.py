@@ -29,6 +29,7 @@ class Outputs:
     figure: Path | None = None
     refits: Path | None = None  # the maps of a full audit
     model: Path | None = None
+    checkpoint: Path | None = None  # written by the fit itself, under any suffix
 
     def with_refits(self, source: Source) -> "Outputs":
         """map.refits.png beside map.html, or beside whichever other output there is."""
@@ -38,15 +39,20 @@ class Outputs:
         )
 
     def check(self, inputs: Iterable[Source | None]) -> None:
-        """Refuses a path that cannot be written, or that is an input under any name."""
+        """Refuses a path that cannot be written, or that is an input or another output under any name."""
         read = [status for source in inputs if (status := _status(source))]
         wanted = ((self.table, TABLE_SUFFIXES), (self.page, PAGE_SUFFIXES), (self.figure, FIGURE_SUFFIXES))
-        for path, suffixes in (*wanted, (self.refits, FIGURE_SUFFIXES), (self.model, (".tsne",))):
+        extras = ((self.refits, FIGURE_SUFFIXES), (self.model, (".tsne",)), (self.checkpoint, ()))
+        taken = set()
+        for path, suffixes in (*wanted, *extras):
             if path is None or (path == STANDARD_OUTPUT and suffixes == TABLE_SUFFIXES):
                 continue
             if (status := _status(path)) and any(os.path.samestat(status, other) for other in read):
                 raise ValueError(f"Cannot write {path}: it is an input. Choose another name.")
-            if path.suffix.lower() not in suffixes:
+            if (target := os.path.realpath(path)) in taken:
+                raise ValueError(f"Cannot write {path}: another output goes there. Choose another name.")
+            taken.add(target)
+            if suffixes and path.suffix.lower() not in suffixes:
                 raise ValueError(f"Cannot write {path}: the name must end in {', '.join(suffixes)}.")
             if path.suffix.lower() == ".h5ad":
                 import_extra("anndata", "Writing .h5ad")
@@ -86,9 +92,8 @@ def write_outputs(
             refits_figure(result).savefig(draft)
         yield f"Wrote {outputs.refits}: the audit's refits, side by side."
     if outputs.page:
-        with atomic_write(outputs.page) as draft:
-            draft.write_text(result_page(result, contents).html, "utf-8")
-        yield contents.describe()
+        result_page(result, contents).save(outputs.page)
+        yield contents.describe(audited=result.report is not None)
         yield f"Wrote {outputs.page}: open it in a browser."
 
 

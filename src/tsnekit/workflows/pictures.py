@@ -34,12 +34,14 @@ class PageContents:
     carried: list[str]
     features: list[str]
 
-    def describe(self) -> str:
+    def describe(self, audited: bool = False) -> str:
         parts = ["the map"]
         if self.carried:
             parts.append(f"the carried columns ({listed(self.carried, 20)})")
         if self.features:
             parts.append(f"{counted(len(self.features), 'feature')}, coarsely ({listed(self.features)})")
+        if audited:
+            parts.append("the audit, with each row's true neighbours")
         return f"The page holds {'; '.join(parts)}."
 
 
