@@ -33,14 +33,14 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _source(ctx: click.Context, param: click.Parameter, path: Path) -> Path | IO[bytes]:
     if any(isinstance(ctx.params.get(name), str | int) for name in ("scheduler", "sample")):
         return path  # a cluster also takes a pattern or a folder
-    click.Path(True, dir_okay=False, allow_dash=True).convert(path, param, ctx)
+    click.Path(True, dir_okay=False, allow_dash=True).convert(str(path), param, ctx)
     return sys.stdin.buffer if str(path) == "-" else path
 
 
 def _separator(text: str) -> str:
     sep = _SEPARATOR_NAMES.get(text.lower(), text)
     if len(sep) != 1 or sep in '"\r\n':
-        raise ValueError("give one character, or 'tab'.")
+        raise click.BadParameter("give one character, or 'tab'.")
     return sep
 
 
@@ -48,7 +48,7 @@ def _encoding(name: str) -> str:
     try:
         "".encode(name)
     except LookupError:
-        raise ValueError(f"{name!r} is not a known encoding.") from None
+        raise click.BadParameter(f"{name!r} is not a known encoding.") from None
     return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
