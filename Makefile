@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-EXTRAS := bio,dask,lab,dev
+EXTRAS := bio,compare,dask,lab,dev
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint wheel bench
 
 demo: $(VENV)/.installed
 	$(BIN)/tsnekit demo
@@ -16,6 +16,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The wheel is built from the sdist, so a file that either one lacks shows.
+wheel: $(VENV)/.installed-dev
+	rm -rf dist
+	$(BIN)/python -m build
+	$(BIN)/python .ci/check_install.py dist/*.whl
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
