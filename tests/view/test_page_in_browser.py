@@ -47,7 +47,10 @@ class Tab:
         self.settle()
 
     def search(self, query):
-        self.page.fill("#search", query)
+        # Key by key: `fill` would get past a handler that swallows keys.
+        self.page.locator("#search").select_text()
+        self.page.keyboard.press("Delete")
+        self.page.keyboard.type(query)
         self.settle()
 
     def text(self, selector):
@@ -270,6 +273,27 @@ def test_search_prefers_whole_cells_and_ignores_case(tab):
     assert [row["id"] for row in tab.selected()] == ["011"]
     tab.search("nowhere")
     assert tab.text("#selection-title") == "0 rows found"
+
+
+def test_search_lists_sentences_that_hold_its_words(show):
+    columns = pd.DataFrame(
+        {
+            "tag": ["close", "closet", "other"],
+            "text": ["Nothing to see here.", "A cupboard.", f"This socket will close {HOSTILE}"],
+        }
+    )
+    tab = show(page(CENTERS, columns=columns, neighbors=[[1], [0], [1]]).html)
+    tab.settle()
+    tab.search("close")
+    assert tab.page.locator(".row .count").all_text_contents() == ["row 1", "row 3"]
+    tab.search("Close socket")
+    assert tab.text("#selection-title") == "1 row found" and HOSTILE in tab.text(".row")
+    tab.click(".row")
+    assert tab.text("#selection-title") == "Row 3" and "A cupboard." in tab.text(".row")
+    tab.click("#clear")
+    assert tab.text("#selection-title") == "1 row found"
+    tab.page.keyboard.press("Escape")
+    assert tab.page.locator("#selection").is_hidden()
 
 
 def test_lasso_downloads_its_rows_and_names_what_sets_them_apart(tab, sample):

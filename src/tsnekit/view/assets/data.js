@@ -55,12 +55,22 @@ function neighborsOf(point) {
   return [...neighbors.subarray(point * width, (point + 1) * width)].filter(Boolean).map((stored) => stored - 1);
 }
 
-/** The points with a cell that equals the query; failing that, those with a cell that contains it. */
+/** A test of lower-case text: whether it contains each word of the query, in any order. */
+function holdsWords(query) {
+  const words = query.toLowerCase().split(/\s+/);
+  return (text) => words.every((word) => text.includes(word));
+}
+
+/** The points with a cell that equals the query or a sentence that holds its words; failing that, any cell that does. */
 function search(query, candidates) {
   const wanted = query.toLowerCase();
   const row = /^row (\d+)$/.exec(wanted);
   const searched = carried.filter((column) => column.role === "column");
-  for (const matches of [(text) => text === wanted, (text) => text.includes(wanted)]) {
+  const holds = holdsWords(query);
+  const isWordy = /\p{L}/u.test(wanted) && !row;
+  const isSentence = (text) => text.split(" ", 4).length === 4;
+  const closely = (text) => text === wanted || (isWordy && holds(text) && isSentence(text));
+  for (const matches of [closely, (text) => text.includes(wanted), holds]) {
     const hits = searched.map((column) =>
       (column.lower ??= column.labels.map((text) => text.toLowerCase())).map(matches),
     );
@@ -70,6 +80,14 @@ function search(query, candidates) {
     if (found.length) return found;
   }
   return [];
+}
+
+let telling;
+/** The carried column that says most about a single row: the one with the most text in its different values. */
+function tellingColumn() {
+  const amount = ({ labels }) => labels.reduce((sum, text) => sum + text.length, 0);
+  const worded = carried.filter((column) => !column.ticks);
+  return (telling ??= worded.sort((a, b) => amount(b) - amount(a))[0]);
 }
 
 /** The points within an outline: those from which a ray to the right crosses it an odd number of times. */

@@ -16,22 +16,28 @@ function showChoice() {
   if (clicked !== null) {
     const equal = equalPoints(clicked);
     const [title, ...values] = describe(equal);
-    const near = neighbors ? neighborsOf(clicked).length : 0;
-    const lines = near ? [note(`Lines lead to its ${counted(near, "nearest neighbour")} in the original data.`)] : [];
-    showSelection(title, equal, ...lines, ...values);
+    const near = neighbors ? neighborsOf(clicked) : [];
+    const heading = `Lines lead to its ${counted(near.length, "nearest neighbour")} in the original data.`;
+    showSelection(title, equal, ...values, ...(near.length ? [note(heading), ...rowList(near, click)] : []));
   } else if (chosen) {
     showSelection(
       `${counted(chosen.length, "row")} ${byId("search").value ? "found" : "selected"}`,
       chosen,
       ...differenceBars(chosen),
+      ...rowList(chosen, click),
     );
   } else showSelection(null);
   redraw();
 }
 
+function click(point) {
+  state.clicked = point === state.clicked ? null : point;
+  showChoice();
+}
+
 function choose(chosen, query = "") {
   if (!query) byId("search").value = "";
-  const holdsQuery = (column) => cell(column, chosen[0]).toLowerCase().includes(query.toLowerCase());
+  const holdsQuery = (column) => holdsWords(query)(cell(column, chosen[0]).toLowerCase());
   const namedBy = query && chosen.length && chosen.length <= 50 ? carried.find(holdsQuery) : null;
   Object.assign(state, { chosen, namedBy, clicked: null });
   showChoice();
@@ -61,10 +67,6 @@ function connectMap() {
   const pointOf = ({ points: [marker] }) => marker.data.meta?.pointAt(marker.pointNumber);
   let pointer = {};
   let hovered;
-  const click = (point) => {
-    state.clicked = point === state.clicked ? null : point;
-    showChoice();
-  };
   const frame = map.parentElement;
   frame.addEventListener("pointermove", (event) => moveTooltip((pointer = event)), true);
   frame.addEventListener("pointerleave", () => (byId("tooltip").hidden = true));
@@ -160,10 +162,11 @@ function connectControls() {
       redraw();
     },
     picture: savePicture,
-    clear: () => choose(null),
+    // From a row that was opened in a selection's list, the way leads back to that list.
+    clear: () => (state.chosen && state.clicked !== null ? click(null) : choose(null)),
   };
   for (const id in clicks) byId(id).onclick = clicks[id];
-  document.onkeydown = ({ key }) => key === "Escape" && choose(null);
+  addEventListener("keydown", ({ key }) => key === "Escape" && choose(null));
   for (const part of document.querySelectorAll("[inert]")) part.inert = false;
 }
 

@@ -98,7 +98,9 @@ function describe(equal, { mostLines = Infinity, width = 2000 } = {}) {
       .slice(0, 3)
       .map((text) => (!text ? "–" : column.role === "feature" ? `≈ ${text}` : shortened(text, width)));
     const more = values.length > 3 ? ` and ${values.length - 3} more` : "";
-    return [element("dt", {}, shortened(column.name, width)), element("dd", {}, written.join("; ") + more)];
+    const text = written.join("; ") + more;
+    const className = text.length > 40 ? "long" : "";
+    return [element("dt", { className }, shortened(column.name, width)), element("dd", { className }, text)];
   });
   const rest = ordered.length > mostLines ? [note(`Click for ${ordered.length - mostLines} more.`)] : [];
   return [
@@ -140,11 +142,32 @@ function differenceBars(chosen) {
   return [element("h2", {}, "What sets them apart"), ...bars, unit];
 }
 
+const MOST_LISTED = 100;
+
+/** A line for each point, which opens it. */
+function rowList(some, open) {
+  const telling = tellingColumn();
+  const colors = state.column?.colors ?? [manifest.plain];
+  const lines = Array.from(some.slice(0, MOST_LISTED), (point) =>
+    element(
+      "button",
+      { className: "row", onclick: () => open(point) },
+      element("span", { className: "swatch", style: `background: ${colors[shadeOf(state.column, point)]}` }),
+      element("span", {}, shortened(telling ? cell(telling, point) : "", 120)),
+      element("span", { className: "count" }, `row ${rows[point] + 1}`),
+    ),
+  );
+  const rest = some.length - lines.length;
+  const more = rest ? [note(`The download also has the other ${counted(rest, "row")}.`)] : [];
+  return [element("div", { className: "rows" }, ...lines), ...more];
+}
+
 function showSelection(title, selected, ...details) {
   byId("selection").hidden = !title;
   if (!title) return;
   byId("selection-title").textContent = title;
   byId("selection-details").replaceChildren(...details);
+  byId("selection").scrollTop = 0;
   byId("download").hidden = !selected.length;
   byId("download").onclick = () => {
     const href = URL.createObjectURL(new Blob([csvOf(selected)], { type: "text/csv" }));
