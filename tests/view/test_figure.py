@@ -46,6 +46,15 @@ def test_labels_lie_on_their_groups_and_mixed_groups_get_none():
     assert not plot(Y, np.arange(len(Y)) % 3).axes[0].texts
 
 
+def test_labels_do_not_hide_small_groups():
+    Y, group = blobs()
+    figure = plot(Y, [f"a rather long name, {one}" for one in group])
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    pixels = ax.transData.transform(Y)
+    assert [label.get_window_extent().count_contains(pixels) for label in ax.texts] == [0, 0, 0]
+
+
 def test_long_labels_stay_inside_the_figure():
     Y, group = blobs()
     figure = plot(Y * [1, 0.2], [f"a group with a rather long name, number {one}" for one in group])

@@ -13,6 +13,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
+from tsnekit.io.table import counted
 from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of
 from tsnekit.view.columns import column_of, one_per_row
 from tsnekit.view.lettering import INK, LABEL_SIZE, label_groups, plain_text, shortened
@@ -51,6 +52,7 @@ def plot(
     area = marker_area(ax, points.marker.max() + 1 + (len(older.rows) if older else 0))
     if older:
         _scatter(ax, older.positions, color=MUTED, s=area)
+        _footnote(ax, f"Light grey: {counted(older.n_rows, 'earlier row')}.", "right")
     if title:
         # matplotlib's own wrapping reads $...$ as mathematics, whatever parse_math says.
         lines = "\n".join(textwrap.fill(line, 60) for line in str(title).splitlines())
@@ -119,8 +121,12 @@ def draw_markers(ax: Any, points: Points, shade: np.ndarray, colors: Sequence[st
     areas = area * np.minimum(np.sqrt(counts), 16) if counts.max() > 1 else area
     _scatter(ax, points.positions[drawn], c=to_rgba_array(colors)[shade[drawn]], s=areas, alpha=0.85)
     if counts.max() > 1:
-        note = f"Larger markers stand for equal rows, up to {counts.max():,}."
-        ax.annotate(note, (0, 0), xycoords="axes fraction", va="top", fontsize=7, color="#667085")
+        _footnote(ax, f"Larger markers stand for equal rows, up to {counts.max():,}.", "left")
+
+
+def _footnote(ax: Any, text: str, side: str) -> None:
+    corner = (int(side == "right"), 0)
+    ax.annotate(text, corner, xycoords="axes fraction", ha=side, va="top", fontsize=7, color="#667085")
 
 
 def add_color_bar(axes: list[Any], coloring: Coloring, name: str) -> None:

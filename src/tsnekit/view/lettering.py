@@ -49,24 +49,38 @@ def label_groups(ax: Any, positions: np.ndarray, shade: np.ndarray, coloring: Co
         "in_layout": False,
     }
     taken: list[Bbox] = []
-    for group, anchor in label_anchors(_pixels(ax, positions), shade, coloring.n_groups).items():
+    pixels = _pixels(ax, positions)
+    crowd = pixels[:: len(pixels) // 5000 + 1]
+    for group, anchor in label_anchors(pixels, shade, coloring.n_groups).items():
         name = textwrap.fill(shortened(coloring.names[group]), 22)
         plate = {"boxstyle": "round,pad=0.22", "fc": "#ffffffd0", "ec": coloring.colors[group], "lw": 0.6}
         at = positions[anchor.point]
         xy, frame = ((0, 0), partial(_place, ax, at[None])) if ax.name == "3d" else (at, "data")
         label = ax.annotate(name, xy, (0, 0), frame, "offset points", bbox=plate, **style)
         height, radius = (name.count("\n") + 1.6) * size, anchor.radius / pixels_per_point
-        beside = radius + height / 2 + 3  # where a label would cover its whole group
-        for rise in (0, height, -height) if radius > height else (beside, -beside, 0):
-            label.xyann = (0, rise)
-            box = label.get_window_extent().padded(2.5 * pixels_per_point)
-            inwards = np.maximum(ax.bbox.min - box.min, 0) + np.minimum(ax.bbox.max - box.max, 0)
-            label.xyann, box = tuple((0, rise) + inwards / pixels_per_point), box.translated(*inwards)
-            if not box.count_overlaps(taken):
-                taken.append(box)
-                break
-        else:
+        centred = label.get_window_extent().padded(2.5 * pixels_per_point)
+        if radius > 1.5 * height:
+            offsets = np.array([(0, 0), (0, height), (0, -height)])
+        else:  # on top, the label would hide much of its group
+            offsets = _around(centred.size / pixels_per_point / 2 + radius)
+        boxes = [_within(centred.translated(*offset * pixels_per_point), ax.bbox) for offset in offsets]
+        if not (free := [box for box in boxes if not box.count_overlaps(taken)]):
             label.remove()
+            continue
+        taken.append(
+            free[0] if radius > 1.5 * height else min(free, key=lambda box: box.count_contains(crowd))
+        )
+        label.xyann = tuple((taken[-1].min - centred.min) / pixels_per_point)
+
+
+def _around(reach: np.ndarray) -> np.ndarray:
+    """Places beside a group, the nearer ones first, and last its middle."""
+    ways = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
+    return np.vstack([ways * reach, ways * (reach + LABEL_SIZE), (0, 0)])
+
+
+def _within(box: Bbox, frame: Bbox) -> Bbox:
+    return box.translated(*np.maximum(frame.min - box.min, 0) + np.minimum(frame.max - box.max, 0))
 
 
 def _pixels(ax: Any, positions: np.ndarray) -> np.ndarray:
