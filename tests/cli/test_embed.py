@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy import sparse
 
 from tsnekit.cli import main
 
@@ -51,6 +52,7 @@ def test_a_file_becomes_coordinates_and_a_page():
         "The page holds",
         "the audit, with each row's true neighbours",
         "Trustworthiness",
+        "Colour: site/plot.",
     ):
         assert line in result.stderr
     output = pd.read_csv("cells.tsne.csv", dtype={"id": str})
@@ -85,6 +87,27 @@ def test_an_h5ad_keeps_all_it_held():
     data = anndata.read_h5ad("map.h5ad")
     np.testing.assert_array_equal(data.X, counts)
     assert (data.uns["note"], list(data.obs), data.obsm["X_tsne"].shape) == ("kept", ["cluster"], (70, 2))
+
+
+@pytest.mark.filterwarnings("ignore:The .future.infer_string. option")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.parametrize("has_raw", [False, True])
+def test_genes_colour_a_map_of_components(form, has_raw):
+    values = rng.poisson(2, (40, 30)).astype(np.float32)
+    genes = pd.DataFrame(index=[f"CD{i}" for i in range(30)])
+    data = anndata.AnnData(form(values), var=genes, obsm={"X_pca": rng.normal(size=(40, 5))})
+    if has_raw:
+        data.raw = data
+        data = data[:, :3].copy()
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad("cells.h5ad")
+    run("embed cells.h5ad --color cd19,CD4 -o map.csv --html map.html --model map.tsne")
+    run("place map.tsne cells.h5ad --use X_pca --color CD19,novelty -o placed.csv")
+    np.testing.assert_array_equal(pd.read_csv("map.csv")[["CD19", "CD4"]], values[:, [19, 4]])
+    np.testing.assert_array_equal(pd.read_csv("placed.csv").CD19, values[:, 19])
+    run("embed cells.h5ad --color CD19 -o map.h5ad")
+    assert not list(anndata.read_h5ad("map.h5ad").obs)
+    assert "The closest are: CD19" in CliRunner().invoke(main, "embed cells.h5ad --color CD19x").stderr
 
 
 def test_standard_input_to_standard_output():

@@ -71,6 +71,20 @@ def test_columns_go_by_name_and_rows_do_not_depend_on_each_other():
         np.testing.assert_array_equal(placed("one.csv"), expected[[row]])
 
 
+def test_full_width_letters_name_the_same_column():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "mass")
+    NEW.rename(columns={"mass": wide}).to_csv("wide.csv", index=False)
+    np.testing.assert_array_equal(placed("wide.csv"), placed("new.csv"))
+
+
+def test_an_empty_column_without_a_name_does_not_shift_the_others():
+    bare = FRAME[FEATURES].assign(label=GROUPS).dropna()
+    bare.to_csv("bare.csv", header=False, index=False)
+    bare[:9].assign(mass=np.nan).to_csv("gap.csv", header=False, index=False)
+    run("embed bare.csv --model bare.tsne -o bare.npy -q")
+    assert "made from: column2" in run("place bare.tsne gap.csv", 1).stderr
+
+
 def test_the_model_takes_raw_columns_in_python():
     expected, model = placed("new.csv"), load("map.tsne")
     polars = pl.DataFrame(NEW[FEATURES[::-1]].to_dict("list"))

@@ -55,7 +55,7 @@ def embed_on_cluster(
     from tsnekit.workflows.outputs import write_outputs
     from tsnekit.workflows.pictures import page_contents
 
-    say = terminal.keep_quiet if quiet else terminal.say
+    say = terminal.speaker(quiet)
     if not sample and (outputs.model or audit == "full"):
         raise ValueError(
             "--model and --audit full need the fitted rows on this machine. Give --sample N too."
@@ -81,7 +81,7 @@ def embed_on_cluster(
             result = embed(prepared, audit=audit, **parameters)
         else:
             coordinates, result = cluster.embed_all(data, rows, prepared, **parameters)
-        say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
+        say(result.scores_line())
         say(*(finding_lines(result.report) if result.report else ["This map was not audited."]))
         if folder and not sample:
             with progress.shown(not quiet):

@@ -40,7 +40,7 @@ def compare(source: Path | IO[bytes], methods: str | None, quiet: bool, **flags:
     from tsnekit.workflows.pictures import result_color
     from tsnekit.workflows.result import Result
 
-    say = terminal.keep_quiet if quiet else terminal.say
+    say = terminal.speaker(quiet)
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
     names = [method.name for method in methods_named(None if methods is None else methods.split(","))]
     scores, figure = flags["table"], flags["figure"] or beside(source, ".compare.png")
@@ -49,8 +49,8 @@ def compare(source: Path | IO[bytes], methods: str | None, quiet: bool, **flags:
     Outputs(scores, figure=figure).check([source, reading.metadata])
 
     table = read_table(source, reading)
-    title = source.name if isinstance(source, Path) else "standard input"
-    say(f"Read {table.n_rows:,} rows from {title}.", *table.notes)
+    title = terminal.name_of(source)
+    say(*table.describe(title))
     prepared = prepare(table, choices, flags["metric"])
     say(*prepared.notes)
     with terminal.notices(quiet):

@@ -8,7 +8,7 @@ import click
 
 @click.command()
 def demo() -> None:
-    """Map 1,797 handwritten digits, and write a figure and a page to explore."""
+    """Map 1,797 handwritten digits, as a figure and a page."""
     import pandas as pd
     from sklearn.datasets import load_digits
 

@@ -49,7 +49,7 @@ def embed(
     from tsnekit.workflows.outputs import Outputs, default_outputs, write_outputs
     from tsnekit.workflows.pictures import page_contents
 
-    say = terminal.keep_quiet if quiet else terminal.say
+    say = terminal.speaker(quiet)
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
     asked = options.take(Outputs, flags)
     outputs = default_outputs(source) if asked == Outputs() and not (scheduler or sample) else asked
@@ -70,8 +70,8 @@ def embed(
     outputs.check([source, reading.metadata])
 
     table = read_table(source, reading)
-    title = source.name if isinstance(source, Path) else "standard input"
-    say(f"Read {table.n_rows:,} rows from {title}.", *table.notes)
+    title = terminal.name_of(source)
+    say(*table.describe(title))
     prepared = prepare(table, choices, parameters.pop("metric", None))
     say(*prepared.notes)
     contents = page_contents(prepared, page_columns or None)
@@ -83,7 +83,7 @@ def embed(
         result = embed(
             prepared, title=title, clusters=clusters, audit=audit, verbose=int(not quiet), **parameters
         )
-        say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
+        say(result.scores_line())
         if result.report:
             say(*finding_lines(result.report))
         for line in write_outputs(result, outputs, contents, source):

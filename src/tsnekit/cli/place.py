@@ -30,13 +30,13 @@ def place(
     Without -o, --html or --png, new.csv gives new.placed.csv and the page new.placed.html.
     """
     from tsnekit.estimators.saved import load
-    from tsnekit.io.table import ReadOptions, counted
+    from tsnekit.io.table import ReadOptions
     from tsnekit.prepare.selection import Choices
     from tsnekit.workflows.outputs import Outputs, beside, write_outputs
     from tsnekit.workflows.pictures import page_contents
     from tsnekit.workflows.place import place, prepare_like, read_new_rows
 
-    say = terminal.keep_quiet if quiet else terminal.say
+    say = terminal.speaker(quiet)
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
     outputs = options.take(Outputs, flags)
     if outputs == Outputs():
@@ -45,13 +45,13 @@ def place(
 
     model = load(map_file)
     table = read_new_rows(source, reading, model)
-    name = source.name if isinstance(source, Path) else "standard input"
-    say(f"Read {counted(table.n_rows, 'row')} from {name}.", *table.notes)
+    name = terminal.name_of(source)
+    say(*table.describe(name))
     prepared = prepare_like(model, table, choices)
     say(*prepared.notes)
     contents = page_contents(prepared, page_columns or None)
     with terminal.notices(quiet):
         result = place(model, prepared, title=f"{name} in {map_file.name}", n_jobs=n_jobs, verbose=not quiet)
-        say(", ".join(f"{name} {score}" for name, score in result.scores.items()))
+        say(result.scores_line())
         for line in write_outputs(result, outputs, contents, source):
             say(line)

@@ -4,9 +4,10 @@ import atexit
 import gc
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import click
 
@@ -16,7 +17,15 @@ def say(*lines: str) -> None:
         click.echo(_one_line(line), err=True)
 
 
-def keep_quiet(*lines: str) -> None:
+def speaker(quiet: bool) -> Callable[..., None]:
+    return _keep_quiet if quiet else say
+
+
+def name_of(source: Path | IO[bytes]) -> str:
+    return source.name if isinstance(source, Path) else "standard input"
+
+
+def _keep_quiet(*lines: str) -> None:
     """Stands in for `say` under --quiet."""
 
 

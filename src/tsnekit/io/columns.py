@@ -30,14 +30,24 @@ def frame_cells(frame: pd.DataFrame) -> list[tuple[str, Any]]:
 
 
 def build_table(
-    named: Iterable[tuple[str, Any]], n_rows: int, options: ReadOptions, plain_points: bool = True
+    named: Iterable[tuple[str, Any]],
+    n_rows: int,
+    options: ReadOptions,
+    plain_points: bool = True,
+    roles: Mapping[str, str] | None = None,
 ) -> Table:
-    """A Table of these columns. A column of vectors, if there is one, becomes its matrix."""
+    """A Table of these columns. A column of vectors, if there is one, becomes its matrix.
+
+    `roles` names the columns that the file itself declares to be no measurements.
+    """
     cells = _arrow_columns(named)
     widths = {name: width for name, values in cells.items() if (width := vector_width(values))}
     plain = {name: values for name, values in cells.items() if name not in widths}
     columns = _read_columns(plain, options.decimal, plain_points)
-    if sum(column.numbers is not None for column in columns.values()) > 1:
+    columns |= {
+        name: replace(columns[name], role=role) for name, role in (roles or {}).items() if name in columns
+    }
+    if sum(column.numbers is not None and not column.role for column in columns.values()) > 1:
         columns |= {
             name: Column(cells[name], role="short lists")
             for name, width in widths.items()

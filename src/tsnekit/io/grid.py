@@ -169,8 +169,8 @@ def _are_numbered_names(rows: list[list[str]], kinds: np.ndarray, numeric: np.nd
 def _column_names(header: list[str] | None, cells: list[pa.Array], filled: list[bool]) -> list[str]:
     """A name for each column, or "" for one with neither name nor values."""
     if header is None:
-        numbers = np.cumsum(filled)
-        return [f"column{n}" if has_values else "" for n, has_values in zip(numbers, filled, strict=True)]
+        # Empty columns count too, or one that is empty in a later file would pass its name to the next.
+        return [f"column{n}" if has_values else "" for n, has_values in enumerate(filled, 1)]
     names = [" ".join(name.split()) for name in header]
     names[0] = names[0].removeprefix("# ")
     if len(names) < len(cells) and any(filled[len(names) :]):

@@ -1,7 +1,9 @@
 """AnnData files."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +14,16 @@ import scipy.sparse
 
 from tsnekit.io.arrays import as_matrix
 from tsnekit.io.columns import as_text, frame_cells, side_columns
-from tsnekit.io.table import Matrix, ReadOptions, Source, Table, listed, unique_names
+from tsnekit.io.table import Column, Genes, Matrix, ReadOptions, Source, Table, listed, unique_names
 from tsnekit.runtime.extras import import_extra
 from tsnekit.runtime.memory import require
 
 
 def read_h5ad(source: Source, options: ReadOptions) -> Table:
-    data = _open(source, backed=isinstance(source, Path))
-    try:
+    with _opened(source) as data:
         matrix = _matrix(data, options.use or ("X_pca" if "X_pca" in data.obsm else "X"))
-    finally:
-        data.file.close()
-    return Table(data.n_obs, side_columns(frame_cells(data.obs), "obs"), matrix)
+        genes = Genes(_gene_names(data), partial(_read_genes, source))
+    return Table(data.n_obs, side_columns(frame_cells(data.obs), "obs"), matrix, genes=genes)
 
 
 def write_h5ad(
@@ -41,7 +41,7 @@ def write_h5ad(
         )
     else:
         data = _open(original, backed=False)
-        own = {*unique_names(name for name, _ in frame_cells(data.obs)), *data.var_names}
+        own = {*unique_names(name for name, _ in frame_cells(data.obs)), *data.var_names, *_gene_names(data)}
         carried = {name: cells for name, cells in carried.items() if name not in own}
     for name, cells in {**carried, **added}.items():
         key = name.replace("/", "_")  # HDF5 reads a slash as a folder.
@@ -62,9 +62,37 @@ def _open(source: Source, backed: bool) -> Any:
         return anndata.read_h5ad(source, backed="r" if backed else None)
 
 
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    data = _open(source, backed=isinstance(source, Path))
+    try:
+        yield data
+    finally:
+        data.file.close()
+
+
+def _has_x(data: Any) -> bool:
+    return "X" in data.file if data.isbacked else data.X is not None
+
+
+def _gene_names(data: Any) -> list[str]:
+    """As in scanpy's plots, those of `raw` if there is one, since X is often scaled and cut down."""
+    if data.raw is not None:
+        return unique_names(map(str, data.raw.var_names))
+    return unique_names(map(str, data.var_names)) if _has_x(data) else []
+
+
+def _read_genes(source: Source, names: list[str]) -> dict[str, Column]:
+    with _opened(source) as data:
+        places = {name: i for i, name in enumerate(_gene_names(data)) if name in names}
+        key, stored = ("X", data.X) if data.raw is None else ("raw", data.raw.X)
+        values = _load(stored[:, list(places.values())])
+    values = values.toarray() if scipy.sparse.issparse(values) else values
+    return side_columns(zip(places, values.T, strict=True), f"genes of {key}")
+
+
 def _matrix(data: Any, key: str) -> Matrix:
-    has_x = "X" in data.file if data.isbacked else data.X is not None
-    keys = [*["X"] * has_x, *data.obsm, *data.layers, *["raw"] * (data.raw is not None)]
+    keys = [*["X"] * _has_x(data), *data.obsm, *data.layers, *["raw"] * (data.raw is not None)]
     if key not in keys:
         raise ValueError(f"The file has no {key!r}. Choose the features with --use: {listed(keys, 20)}")
     if key in data.obsm:

@@ -1,7 +1,5 @@
 """Parquet files."""
 
-from dataclasses import replace
-
 import pyarrow.parquet
 
 from tsnekit.io.columns import build_table
@@ -19,10 +17,7 @@ def read_parquet(source: Source, options: ReadOptions) -> Table:
 
 def table_from_arrow(data: pyarrow.Table, options: ReadOptions) -> Table:
     names = [ROW_NAME if name == "__index_level_0__" else name for name in data.column_names]
-    table = build_table(zip(names, data.columns, strict=True), data.num_rows, options)
     from_pandas = data.schema.pandas_metadata or {"columns": [], "index_columns": []}
     roles = {c["name"]: "labels" for c in from_pandas["columns"] if c["pandas_type"] == "categorical"}
     roles |= {name: "row names" for name in from_pandas["index_columns"] if isinstance(name, str)}
-    return replace(
-        table, columns={n: replace(c, role=roles.get(n, c.role)) for n, c in table.columns.items()}
-    )
+    return build_table(zip(names, data.columns, strict=True), data.num_rows, options, roles=roles)

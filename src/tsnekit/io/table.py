@@ -1,6 +1,6 @@
 """What every reader returns, and the options that every reader takes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -53,6 +53,14 @@ class Matrix:
 
 
 @dataclass(frozen=True)
+class Genes:
+    """Expression that is not being mapped. It is large, so a gene is read only to colour by it."""
+
+    names: list[str]
+    read: Callable[[list[str]], dict[str, Column]]
+
+
+@dataclass(frozen=True)
 class Cytometry:
     """What an FCS file says about its channels."""
 
@@ -74,6 +82,10 @@ class Table:
     has_header: bool = True
     notes: tuple[str, ...] = ()
     """What the reader worked out, one line each."""
+    genes: Genes | None = None
+
+    def describe(self, name: str) -> list[str]:
+        return [f"Read {counted(self.n_rows, 'row')} from {name}.", *self.notes]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

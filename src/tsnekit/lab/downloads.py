@@ -6,6 +6,7 @@ from dataclasses import replace
 from tsnekit.io.write import write_delimited
 from tsnekit.lab.run import Run
 from tsnekit.lab.sources import call
+from tsnekit.workflows.embed import describe_settings
 from tsnekit.workflows.pictures import result_page
 
 
@@ -19,7 +20,7 @@ def page(run: Run, color: str) -> bytes:
     scores = {"KL divergence": run.model.kl_divergence_, **run.scores}
     result = replace(
         run.result(color),
-        settings={name: str(value) for name, value in run.parameters.items()},
+        settings=describe_settings(run.source.prepared, run.model, run.parameters),
         scores={name: f"{score:.3g}" for name, score in scores.items()},
         report=run.report,
     )

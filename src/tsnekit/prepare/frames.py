@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from tsnekit.io.columns import build_table
 from tsnekit.io.table import Matrix, ReadOptions, Table
-from tsnekit.prepare.recipe import Recipe
+from tsnekit.prepare.recipe import Recipe, folded
 
 
 def as_table(X: Any, recipe: Recipe) -> Table:
@@ -16,13 +16,11 @@ def as_table(X: Any, recipe: Recipe) -> Table:
     if isinstance(X, pd.DataFrame) and all(isinstance(name, int) for name in X.columns):
         X = X.to_numpy()
     if hasattr(X, "columns"):
-        wanted = {
-            name.casefold() for name in (*recipe.columns, *recipe.spillover_columns, recipe.matrix or "")
-        }
+        wanted = {folded(name) for name in (*recipe.columns, *recipe.spillover_columns, recipe.matrix or "")}
         named = (
             X.items() if isinstance(X, pd.DataFrame) else ((name, X[name].to_numpy()) for name in X.columns)
         )
-        cells = [(name, values) for raw, values in named if (name := str(raw).strip()).casefold() in wanted]
+        cells = [(name, values) for raw, values in named if folded(name := str(raw).strip()) in wanted]
         return build_table(cells, len(X), ReadOptions())
     X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if X.shape[1] != (width := recipe.unnamed_width or len(recipe.columns)):

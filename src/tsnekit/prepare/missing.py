@@ -44,16 +44,23 @@ def has_many_words(column: Column) -> bool:
     return len(column.word_rows) > max(1, len(column.cells) / 20)
 
 
+def _first_word(column: Column) -> str:
+    return repr(column.cells[column.word_rows[0]].as_py()[:40])
+
+
 def describe_words(name: str, column: Column) -> str:
     row = column.word_rows[0]
     others = f" and {counted(len(column.word_rows) - 1, 'more such cell')}" * (len(column.word_rows) > 1)
-    return f"Column {name!r} is numeric but has {column.cells[row].as_py()[:40]!r} in row {row + 1}{others}"
+    return f"Column {name!r} is numeric but has {_first_word(column)} in row {row + 1}{others}"
 
 
 def feature_numbers(name: str, column: Column) -> np.ndarray:
     """The numbers of a feature. A rare word counts as missing; a garbled number is refused."""
     if column.numbers is None:
-        raise ValueError(f"Column {name!r} holds no numbers, so it cannot be a feature.")
+        example = (
+            f" (row {column.word_rows[0] + 1} has {_first_word(column)})" if len(column.word_rows) else ""
+        )
+        raise ValueError(f"Column {name!r} holds no numbers{example}, so it cannot be a feature.")
     if column.doubt:
         raise ValueError(column.doubt)
     if len(rows := column.word_rows):

@@ -9,7 +9,7 @@ from tsnekit.io.table import Table, counted, listed
 from tsnekit.prepare import scaling
 from tsnekit.prepare.missing import column_medians, count_gaps, refuse_missing_codes
 from tsnekit.prepare.recipe import Features, Recipe
-from tsnekit.prepare.selection import Choices, Selection, by_reason, select
+from tsnekit.prepare.selection import Choices, Selection, by_reason, select, with_genes
 
 MASS_COFACTOR = 5.0
 FLOW_COFACTOR = 150.0
@@ -37,6 +37,7 @@ def prepare(table: Table, choices: Choices | None = None, metric: str | None = N
         choices = replace(choices, scale="none")
     if table.n_rows < 2:
         raise ValueError(f"A map needs at least 2 rows, and the file has {table.n_rows}.")
+    table = with_genes(table, choices.color)
     selection = select(table, choices)
     carried = dict(selection.carried)
     recipe = _first_recipe(table, selection, choices)
@@ -68,7 +69,7 @@ def prepare(table: Table, choices: Choices | None = None, metric: str | None = N
     metric = metric or ("cosine" if is_vectors else "euclidean")
     notes = [
         f"Features: {describe_features(recipe, selection.in_matrix)}",
-        *(f"Carried ({reason}): {listed(names)}" for reason, names in by_reason(carried).items()),
+        *describe_carried(carried),
         *describe_gaps(filled),
         f"Scaling: {how}. Distance: {metric}.",
     ]
@@ -137,7 +138,9 @@ def _usual_scale(values: Any, table: Table, selection: Selection) -> tuple[Any, 
         return "none", "mass cytometry" if table.cytometry.mass else "flow cytometry"
     if selection.in_matrix and table.matrix:
         raw = table.matrix.kind == "expression" and scaling.are_counts(values)
-        return ("counts", "raw counts") if raw else ("none", "an array")
+        if raw:
+            return "counts", "raw counts"
+        return "none", "vectors" if table.matrix.kind == "vectors" else "an array"
     if selection.is_series:
         return "none", "a numbered series"
     if scaling.in_mixed_units(values, named=table.has_header):
@@ -150,6 +153,10 @@ def describe_features(recipe: Recipe, in_matrix: bool) -> str:
     if recipe.unnamed_width:
         return f"{columns} of {recipe.matrix}"
     return f"{columns}{f' of {recipe.matrix}' if in_matrix else ''}: {listed(recipe.columns, 14)}"
+
+
+def describe_carried(carried: dict[str, str]) -> list[str]:
+    return [f"Carried ({reason}): {listed(names, 14)}" for reason, names in by_reason(carried).items()]
 
 
 def describe_gaps(features: Features) -> list[str]:

@@ -1,5 +1,6 @@
 """How a table becomes features, in a form that can be stored and applied to another table."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -130,11 +131,17 @@ def columns_named(names: list[str], table: Table) -> list[str]:
     return [present[i] for i in _positions(names, present)]
 
 
+def folded(name: str) -> str:
+    """A name without its letter case, and with one spelling for accents and full-width signs."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def _positions(names: list[str], present: list[str]) -> list[int]:
-    place = {name.casefold(): i for i, name in enumerate(present)} | {
-        name: i for i, name in enumerate(present)
-    }
-    found = [place.get(name, place.get(name.casefold(), -1)) for name in names]
+    exact = {name: i for i, name in enumerate(present)}
+    loose = {folded(name): i for name, i in exact.items()}
+    found = [exact.get(name, loose.get(folded(name), -1)) for name in names]
     if absent := [name for name, i in zip(names, found, strict=True) if i < 0]:
-        raise ValueError(f"The table lacks columns that the map was made from: {listed(absent)}")
+        unused = np.delete(np.array(present, object), [i for i in found if i >= 0])
+        others = f". Its other columns are: {listed(unused, 14)}" if len(unused) else ""
+        raise ValueError(f"The table lacks columns that the map was made from: {listed(absent)}{others}")
     return found

@@ -3,7 +3,8 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -15,6 +16,8 @@ from tsnekit.prepare.roles import counts_rows, has_few_codes, is_whole, number_w
 from tsnekit.prepare.series import numbered_series
 
 Scale = Literal["auto", "none", "zscore", "counts"]
+
+_MOST_LISTED = 25
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,16 @@ def select(table: Table, choices: Choices) -> Selection:
     return Selection(features, False, carried, color, is_series)
 
 
+def with_genes(table: Table, color: Sequence[str], also_known: Sequence[str] = ()) -> Table:
+    """The table with a column for each gene that `color` names, and that it does not hold yet."""
+    if table.genes is None or not color:
+        return table
+    known = dict.fromkeys([*table.columns, *also_known, *matrix_names(table.matrix)])
+    genes = [name for name in table.genes.names if name not in known]
+    wanted = [name for name in match_names(color, [*known, *genes], "--color") if name not in known]
+    return replace(table, columns={**table.columns, **table.genes.read(wanted)}) if wanted else table
+
+
 def matrix_names(matrix: Matrix | None) -> list[str]:
     if matrix is None:
         return []
@@ -93,7 +106,9 @@ def match_names(
             name for name, spelling in spellings if fnmatchcase(spelling.casefold(), literal_brackets)
         ]:
             return found
-        raise ValueError(f"{flag}: no column is named {pattern!r}. There are: {listed(names, 25)}")
+        close = get_close_matches(pattern, names) if len(names) > _MOST_LISTED else []
+        others = f"The closest are: {listed(close)}" if close else f"There are: {listed(names, _MOST_LISTED)}"
+        raise ValueError(f"{flag}: no column is named {pattern!r}. {others}")
 
     return list(dict.fromkeys(name for pattern in patterns if pattern for name in find(pattern)))
 

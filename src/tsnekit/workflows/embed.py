@@ -10,7 +10,7 @@ from tsnekit.estimators.tsne import TSNE
 from tsnekit.prepare.missing import row_blocks
 from tsnekit.prepare.plan import Prepared
 from tsnekit.quality import neighbor_recall, trustworthiness
-from tsnekit.runtime import parallel
+from tsnekit.runtime import parallel, progress
 from tsnekit.workflows.findings import audit_of
 from tsnekit.workflows.result import Result
 
@@ -27,7 +27,9 @@ def embed(
     parameters = {"metric": prepared.metric, "random_state": 0, **parameters}
     X, metric = prepared.features.values, parameters["metric"]
     labels = None if clusters is None else k_means(X, clusters, metric, parameters["random_state"])
-    model = TSNE(**parameters).fit(X)
+    # The bars alone: the estimator's closing line would repeat the scores.
+    with progress.shown(bool(parameters.pop("verbose", False))):
+        model = TSNE(**parameters).fit(X)
     settings = describe_settings(prepared, model, parameters)
     report = None if audit == "off" else audit_of(prepared, model, audit == "full")
     model.recipe_ = prepared.recipe

@@ -13,7 +13,7 @@ from tsnekit.io.atomic import atomic_write, check_writable
 from tsnekit.io.table import Source
 from tsnekit.io.write import write_delimited
 from tsnekit.runtime.extras import import_extra
-from tsnekit.workflows.pictures import PageContents, refits_figure, result_figure, result_page
+from tsnekit.workflows.pictures import PageContents, color_name, refits_figure, result_figure, result_page
 from tsnekit.workflows.result import Result
 
 STANDARD_OUTPUT = Path("-")
@@ -83,6 +83,9 @@ def write_outputs(
     if outputs.model:
         result.model.save(outputs.model)
         yield f"Wrote {outputs.model}, for tsnekit place. It holds the features of every row."
+    among = list(result.prepared.carried) if outputs.figure else contents.carried
+    if (outputs.figure or outputs.page) and not result.prepared.color and (name := color_name(result, among)):
+        yield f"Colour: {name}." + " (--color chooses another.)" * (result.clusters is None)
     if outputs.figure:
         with atomic_write(outputs.figure) as draft:
             result_figure(result).savefig(draft)

@@ -12,9 +12,9 @@ from tsnekit.graph.checks import checked
 from tsnekit.io.read import read_table
 from tsnekit.io.table import ReadOptions, Source, Table, counted
 from tsnekit.prepare.missing import count_gaps, refuse_missing_codes
-from tsnekit.prepare.plan import Prepared, describe_features, describe_gaps
+from tsnekit.prepare.plan import Prepared, describe_carried, describe_features, describe_gaps
 from tsnekit.prepare.recipe import Recipe, columns_named
-from tsnekit.prepare.selection import Choices, match_names, matrix_names, select
+from tsnekit.prepare.selection import Choices, match_names, matrix_names, select, with_genes
 from tsnekit.runtime import parallel, progress
 from tsnekit.workflows.result import Result
 
@@ -45,6 +45,7 @@ def prepare_like(model: TSNE, table: Table, choices: Choices) -> Prepared:
             "The map's columns go by name, and this file seems to have no header, or no rows under it. "
             "If its first row holds names, give --header."
         )
+    table = with_genes(table, choices.color, ["novelty"])
     measured = recipe.measure(table)
     by_row, by_column = count_gaps(measured, recipe.columns)
     if by_row.any() and recipe.medians is None:
@@ -64,7 +65,11 @@ def prepare_like(model: TSNE, table: Table, choices: Choices) -> Prepared:
     carried = {name: "not in the map" for name in table.columns if name not in mapped}
     color = match_names(choices.color, [*carried, *recipe.columns, "novelty"], "--color")
     source = replace(recipe, matrix=table.matrix.key) if table.matrix else recipe
-    notes = (f"Features: {describe_features(source, in_matrix)}", *describe_gaps(features))
+    notes = (
+        f"Features: {describe_features(source, in_matrix)}",
+        *describe_carried(carried),
+        *describe_gaps(features),
+    )
     return Prepared(table, recipe, features, measured, carried, color, model.metric, "as in the map", notes)
 
 
@@ -87,7 +92,10 @@ def place(
         "Fitted rows": f"{len(reference.embedding):,}",
         "Metric": model.metric,
     }
-    scores = {"Median novelty": f"{np.median(novelty):.2f}", f"Rows above {STRANGE:g}": f"{strangers:,}"}
+    scores = {
+        "Median novelty": f"{np.median(novelty):.2f}",
+        f"Rows with novelty above {STRANGE:g}": f"{strangers:,}",
+    }
     return Result(
         title, prepared, model, Y, None, settings, scores, novelty=novelty, background=reference.embedding
     )

@@ -34,6 +34,9 @@ class Result:
         """A position for each row of the file; NaN for a row without values."""
         return self._for_all_rows(self.embedding)
 
+    def scores_line(self) -> str:
+        return " ".join(f"{name}: {score}." for name, score in self.scores.items())
+
     def refits(self) -> dict[str, np.ndarray]:
         """The maps of a full audit, with rows as in `coordinates`."""
         return {name: self._for_all_rows(Y) for name, Y in self.report.maps.items()} if self.report else {}
