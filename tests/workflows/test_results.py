@@ -71,6 +71,11 @@ def test_an_input_is_known_under_another_name(tmp_path):
 def test_default_names(tmp_path):
     (source := tmp_path / "day.1.tsv.gz").touch()
     assert default_outputs(source) == Outputs(tmp_path / "day.1.tsne.csv", tmp_path / "day.1.tsne.html")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a folder's mode protects nothing on Windows")
+def test_outputs_of_a_read_only_folder_go_here(tmp_path):
+    (source := tmp_path / "day.1.tsv.gz").touch()
     tmp_path.chmod(0o555)
     assert str(default_outputs(source).table) == "day.1.tsne.csv"
     tmp_path.chmod(0o755)

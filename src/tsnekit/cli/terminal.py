@@ -30,6 +30,10 @@ def _keep_quiet(*lines: str) -> None:
 
 
 class PlainErrors(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+        # On Windows, click would put file names in place of even a quoted pattern, such as --columns "CD*".
+        return super().main(*arguments, windows_expand_args=False, **keywords)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _plain_errors():
             return super().parse_args(ctx, args)

@@ -67,8 +67,9 @@ def beside(source: Source, ending: str) -> Path:
     """Such as cells.tsne.csv beside cells.csv.gz; here, if that folder is read-only."""
     path = source if isinstance(source, Path) and source.is_file() else Path("stdin")
     stem = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
-    # The mode is looked at too, because root may write anywhere.
-    folder = path.parent if os.access(path.parent, os.W_OK) and path.parent.stat().st_mode & 0o222 else Path()
+    # The mode is looked at too, because root may write anywhere. Windows marks even Documents as read-only.
+    is_open = os.name == "nt" or path.parent.stat().st_mode & 0o222
+    folder = path.parent if is_open and os.access(path.parent, os.W_OK) else Path()
     return folder / f"{stem}{ending}"
 
 
