@@ -92,7 +92,8 @@ def _read_genes(source: Source, names: list[str]) -> dict[str, Column]:
 
 
 def _matrix(data: Any, key: str) -> Matrix:
-    keys = [*["X"] * _has_x(data), *data.obsm, *data.layers, *["raw"] * (data.raw is not None)]
+    layers = filter(None, data.layers)  # newer anndata lists X among them, under None
+    keys = [*["X"] * _has_x(data), *data.obsm, *layers, *["raw"] * (data.raw is not None)]
     if key not in keys:
         raise ValueError(f"The file has no {key!r}. Choose the features with --use: {listed(keys, 20)}")
     if key in data.obsm:
