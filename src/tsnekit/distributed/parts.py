@@ -4,7 +4,7 @@ import glob
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -133,6 +133,8 @@ def new_folder(folder: Path, count: int) -> Iterator[list[Path]]:
             target.rename(workshop / "old")
         draft.rename(target)
     finally:
+        with suppress(OSError):  # after an error, workers may still be adding files under the draft's name
+            draft.rename(workshop / "abandoned")
         shutil.rmtree(workshop, ignore_errors=True)
 
 
