@@ -30,7 +30,7 @@ def _keep_quiet(*lines: str) -> None:
 
 
 class PlainErrors(click.Group):
-    def main(self, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
         # On Windows, click would put file names in place of even a quoted pattern, such as --columns "CD*".
         return super().main(*arguments, windows_expand_args=False, **keywords)
 
