@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 
 from tsnekit.graph.rows import SparseRows
-from tsnekit.layout.placement import FixedMap, place
+from tsnekit.layout.placement import fixed_map, place
 from tsnekit.layout.similarity import Similarity
 
 CASES = [
@@ -38,7 +38,7 @@ def own_kl(y, Y, near, p, similarity, exaggeration=1):
 def test_each_point_ends_at_a_minimum_of_its_own_kl(dimensions, similarity, exaggeration):
     """An independent descent, by finite differences of the exact cost, finds nothing more."""
     Y, near, p = scene(dimensions)
-    placed = place(SparseRows.from_table(near, p), FixedMap.of(Y, similarity), exaggeration, angle=0)
+    placed = place(SparseRows.from_table(near, p), fixed_map(Y, similarity), exaggeration, angle=0)
     gains = []
     for y, *own in zip(placed.astype(float), near, p, strict=True):
         arguments = Y, *own, similarity, exaggeration
@@ -49,7 +49,7 @@ def test_each_point_ends_at_a_minimum_of_its_own_kl(dimensions, similarity, exag
 @pytest.mark.parametrize(("dimensions", "similarity"), CASES)
 def test_the_tree_costs_next_to_nothing_in_kl(dimensions, similarity):
     Y, near, p = scene(dimensions)
-    picks, fixed = SparseRows.from_table(near, p), FixedMap.of(Y, similarity)
+    picks, fixed = SparseRows.from_table(near, p), fixed_map(Y, similarity)
     quick, exact = (
         np.mean([own_kl(y, Y, *own, similarity) for y, *own in zip(placed, near, p, strict=True)])
         for placed in (place(picks, fixed), place(picks, fixed, angle=0))
@@ -61,10 +61,10 @@ def test_a_point_torn_between_groups_joins_the_stronger():
     Y, _, _ = scene(2)
     left, right = np.flatnonzero(Y[:, 0] < 5)[:10], np.flatnonzero(Y[:, 0] > 55)[:10]
     picks = SparseRows.from_table(np.r_[right, left][None], np.repeat([0.03, 0.07], 10)[None])
-    assert np.linalg.norm(place(picks, FixedMap.of(Y, Similarity()))) < 15
+    assert np.linalg.norm(place(picks, fixed_map(Y, Similarity()))) < 15
 
 
 def test_weak_exaggeration_does_not_send_points_away():
     Y, near, p = scene(2)
-    placed = place(SparseRows.from_table(near, p), FixedMap.of(Y, Similarity()), exaggeration=0.2)
+    placed = place(SparseRows.from_table(near, p), fixed_map(Y, Similarity()), exaggeration=0.2)
     assert np.median(np.linalg.norm(placed - Y[: len(placed)], axis=1)) < 2

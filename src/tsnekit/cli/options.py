@@ -140,6 +140,7 @@ fitting = _together(
         "--method", type=click.Choice(["auto", "exact", "barnes_hut", "fft"]), help="How forces are summed."
     ),
     option("--optimizer", type=click.Choice(["auto", "classic"]), help="classic is the published schedule."),
+    option("--device", type=click.Choice(["cpu", "cuda"]), help="cuda uses an NVIDIA card.  [default: cpu]"),
     option("--checkpoint", type=NEW_FILE, help="Keep progress here, and resume from it after a kill."),
     option(
         "--seed",

@@ -13,6 +13,7 @@ from tsnekit.distributed.affinities import affinities_of
 from tsnekit.distributed.principal import fit_projection, projected
 from tsnekit.distributed.start import guide_of
 from tsnekit.distributed.tasks import chunk_bytes, cluster_client, task
+from tsnekit.estimators.limits import require_room
 from tsnekit.estimators.reference import Reference
 from tsnekit.graph import Affinities
 from tsnekit.graph.checks import MAX_ROWS, checked
@@ -20,6 +21,7 @@ from tsnekit.graph.distinct import DistinctRows
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.space import plain_metric
+from tsnekit.layout import Settings
 from tsnekit.runtime import memory
 
 _LEAST_KEPT_ROWS, _MOST_KEPT_ROWS = 10_000, 200_000
@@ -48,6 +50,9 @@ class ClusterFit:
             advice = "Start a dask.distributed.Client, whose workers can spill to disk."
             memory.require(3 * searched, "Searching X in this process", advice)
         self.rows = chunks.checked_fingerprints(self._X)
+
+    def require_room(self, n: int, k: int, settings: Settings) -> None:
+        require_room(self.rows, n, k, settings, precomputed=False)
 
     def reduce(self, distinct: DistinctRows, seed: int) -> Projection | None:
         """From here on, the stages see the distinct rows, after `pca`."""

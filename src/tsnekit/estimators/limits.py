@@ -1,6 +1,8 @@
 """What an estimator cannot do with an input of this size or shape, said before the work starts."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,11 +38,14 @@ def usable_perplexity(asked: Perplexity | str, rows: int, distinct: int) -> Perp
     return values.tolist() if np.ndim(asked) else float(values[0])
 
 
-def checked_like_fitted(model: Any, X: Any, metric: Any = "euclidean") -> Matrix:
-    """New rows, with the columns that the model was fitted on."""
+def checked_like_fitted(
+    model: Any, X: Any, metric: Any = "euclidean", check: Callable[..., Matrix] | None = None
+) -> Matrix:
+    """New rows, with the columns that the model was fitted on. `check` stands in for `checked`."""
     if has_names := hasattr(X, "columns"):
         validate_data(model, X, reset=False, skip_check_array=True)
-    data = checked(X, min_rows=1, distances=metric == "precomputed", allow_nan=metric == "nan_euclidean")
+    check = check or partial(checked, distances=metric == "precomputed", allow_nan=metric == "nan_euclidean")
+    data = check(X, min_rows=1)
     if metric == "precomputed" and data.shape[1] != model.n_features_in_:
         raise ValueError(
             f"X has {data.shape[1]} features, but TSNE is expecting {model.n_features_in_} features as "
@@ -66,9 +71,13 @@ def require_room(X: Matrix, n: int, k: int, settings: Settings, precomputed: boo
             "transform, or use a Dask cluster."
         )
         memory.require(needed, f"A map of {n:,} rows with {k} neighbours each", advice)
-    if n > MOST_ROWS_FOR_EXACT_FORCES and settings.needs_exact_forces:
+    if settings.needs_exact_forces:
+        require_few_pairs(n, "Use method='auto' with the Student kernel in at most three dimensions.")
+
+
+def require_few_pairs(n: int, advice: str) -> None:
+    if n > MOST_ROWS_FOR_EXACT_FORCES:
         raise ValueError(
             f"These settings compare all pairs at every step, which is limited to "
-            f"{MOST_ROWS_FOR_EXACT_FORCES:,} rows, and there are {n:,}. Use method='auto' with the Student "
-            "kernel in at most three dimensions."
+            f"{MOST_ROWS_FOR_EXACT_FORCES:,} rows, and there are {n:,}. {advice}"
         )

@@ -6,12 +6,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from tsnekit.estimators.limits import require_room
 from tsnekit.estimators.reference import Reference, bytes_to_copy, own_copy
 from tsnekit.graph import Affinities, calibrate
 from tsnekit.graph.distinct import DistinctRows
 from tsnekit.graph.neighbors import checked_for_metric, neighbors_of
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.space import plain_metric
+from tsnekit.layout import Settings
 from tsnekit.layout.start import large_scale_layout
 from tsnekit.runtime import memory
 
@@ -25,6 +27,10 @@ class LocalFit:
         validate_data(model, X if hasattr(X, "columns") else self.rows, skip_check_array=True)
         advice = "Save X with numpy.save, and fit on numpy.load(path, mmap_mode='r'), which is not copied."
         memory.require(bytes_to_copy(self.rows), "Keeping a copy of X for new points", advice)
+
+    def require_room(self, n: int, k: int, settings: Settings) -> None:
+        """For n distinct rows with k neighbours each."""
+        require_room(self.rows, n, k, settings, self._model.metric == "precomputed")
 
     def reduce(self, distinct: DistinctRows, seed: int) -> Projection | None:
         """From here on, the stages see the distinct rows, after `pca`."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tsnekit.estimators.checkpoint import Checkpoint
-from tsnekit.estimators.limits import require_room
 from tsnekit.estimators.local import LocalFit
 from tsnekit.estimators.parameters import shaping_parameters
 from tsnekit.graph import Affinities
@@ -43,7 +42,7 @@ def map_distinct_rows(
         return Mapped(Map(np.zeros((1, settings.n_components), np.float32), 0.0, 0, "finished"), 1.0, None)
 
     k = n - 1 if settings.method == "exact" else neighbor_count(model.perplexity_, n)
-    require_room(stages.rows, n, k, settings, model.metric == "precomputed")
+    stages.require_room(n, k, settings)
     seed = draw_seed(model.random_state)
     checkpoint = (
         Checkpoint(model.checkpoint, stages.rows, shaping_parameters(model), seed)
@@ -70,7 +69,9 @@ def map_distinct_rows(
         settings,
         init=init,
         guide=guide,
-        callback=model.callback and (lambda step, Y: model.callback(step, Y[distinct.inverse])),
+        callback=None
+        if model.callback is None
+        else lambda step, Y: model.callback(step, Y[distinct.inverse]),
         random_state=seed,
         resume=checkpoint.state if checkpoint else None,
         keep=checkpoint.keep_state if checkpoint else None,

@@ -40,12 +40,13 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "global_weight": [_SHARE],
     "density_weight": [_SHARE],
     "pca": [None, _COUNT],
+    "device": [StrOptions({"cpu", "cuda"})],
     "callback": [None, callable],
     "checkpoint": [None, str, PathLike],
 }
 
-# These say how a fit is run, and do not change its result.
-OF_THE_RUN = ("callback", "checkpoint", "verbose", "n_jobs")
+# These say how a fit is run, and not what map it aims for.
+OF_THE_RUN = ("device", "callback", "checkpoint", "verbose", "n_jobs")
 
 
 def shaping_parameters(model: Any) -> dict[str, Any]:

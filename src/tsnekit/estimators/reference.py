@@ -3,7 +3,7 @@
 import copy
 import mmap
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +15,9 @@ from tsnekit.graph.lookup import Lookup
 from tsnekit.graph.perplexity import Perplexity, conditional_probabilities, neighbor_count
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.layout.placement import FixedMap, place
+from tsnekit.layout.placement import FixedMap, fixed_map, place
 from tsnekit.runtime import parallel, progress
+from tsnekit.runtime.card import is_on_card, library_of, to_card, to_host
 
 _NOVELTY_NEIGHBORS = 10
 _CELLS_PER_BLOCK = 2**22
@@ -42,7 +43,11 @@ class Reference:
         return cls(data, model.embedding_.copy(), parameters, copy.copy(model.perplexity_), projection)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+        return type(self), tuple(to_host(getattr(self, field.name)) for field in fields(self))
+
+    def beside(self, X: Matrix) -> "Reference":
+        """The same fit, with its data where X is: on the host or on the card."""
+        return self if is_on_card(X) == is_on_card(self.data) else self._moved
 
     def place(self, X: Matrix) -> np.ndarray:
         lookup, fixed = self._lookup, self._fixed_map
@@ -50,10 +55,10 @@ class Reference:
 
         def place_block(rows: slice) -> np.ndarray:
             equal = lookup.equal_rows(X[rows])
-            Y, new = fixed.Y[equal], np.flatnonzero(equal < 0)
+            Y, new = self.embedding[lookup.distinct.first[equal]], np.flatnonzero(equal < 0)
             if len(new):
                 distances = lookup.nearest(X[rows.start + new], k)
-                if len(alone := new[np.diff(distances.indptr) == 0]):
+                if len(alone := new[np.diff(to_host(distances.indptr)) == 0]):
                     raise ValueError(
                         f"Row {rows.start + alone[0]} stores no distance to a fitted row, so it has no place."
                     )
@@ -71,7 +76,7 @@ class Reference:
             if len(rows):
                 spacings[rows] = self._in_blocks(
                     None,
-                    lambda some: _row_means(lookup.nearest_to_fitted(rows[some], k)),
+                    lambda some: _row_means(lookup.nearest_to_fitted(rows[some], k).on_host()),
                     len(rows),
                     self.data,
                 )
@@ -87,9 +92,9 @@ class Reference:
             is_new = equal < 0
             result = np.where(is_new, np.inf, 1)  # stays so where all fitted rows are equal
             if k and is_new.any():
-                result[is_new] = scores(lookup.nearest(X[rows][is_new], k))
+                result[is_new] = scores(lookup.nearest(X[rows][is_new], k).on_host())
             if k and not is_new.all():
-                result[~is_new] = scores(lookup.nearest_to_fitted(equal[~is_new], k))
+                result[~is_new] = scores(lookup.nearest_to_fitted(equal[~is_new], k).on_host())
             return result
 
         return self._in_blocks("Novelty", score_block, X.shape[0], X)
@@ -101,11 +106,15 @@ class Reference:
         both_sparse = sparse.issparse(like) and sparse.issparse(self.data)
         width = like.nnz / like.shape[0] if both_sparse else like.shape[1]
         blocks = parallel.pieces(count, _CELLS_PER_BLOCK / (width + 3 * np.max(self.perplexity)))
-        advance, results = progress.bar(title, len(blocks)) if title else lambda: None, []
+        advance, results = progress.bar(title, len(blocks)), []
         for rows in blocks:
             results.append(function(rows))
             advance()
         return np.concatenate(results)
+
+    @cached_property
+    def _moved(self) -> "Reference":
+        return replace(self, data=to_host(self.data) if is_on_card(self.data) else to_card(self.data))
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -119,9 +128,8 @@ class Reference:
 
     @cached_property
     def _fixed_map(self) -> FixedMap:
-        return FixedMap.of(
-            self._lookup.distinct.take(self.embedding), settings_among(self.parameters).similarity
-        )
+        Y = library_of(self.data).asarray(self._lookup.distinct.take(self.embedding))
+        return fixed_map(Y, settings_among(self.parameters).similarity)
 
 
 def _row_means(graph: SparseRows, values: np.ndarray | None = None) -> np.ndarray:

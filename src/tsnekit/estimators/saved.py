@@ -16,6 +16,7 @@ from tsnekit.graph.perplexity import as_perplexities
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
 from tsnekit.io.archive import read_archive, write_archive
+from tsnekit.runtime.card import to_host
 
 KIND, VERSION = "tsnekit map", 1
 
@@ -30,7 +31,7 @@ _RESULTS = {
 
 def save(model: TSNE, path: Path) -> None:
     reference = model.reference_
-    parameters, data = dict(reference.parameters), reference.data
+    parameters, data = dict(reference.parameters), to_host(reference.data)
     if callable(parameters["metric"]):
         raise ValueError(
             "A model whose metric is a function cannot be saved, because the file holds no code. Fit on that "

@@ -1,6 +1,7 @@
 """`TSNE`: checks, hands the work to the stages, and stores their results."""
 
 import sys
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from tsnekit.estimators import card
 from tsnekit.estimators.limits import checked_like_fitted, usable_perplexity
 from tsnekit.estimators.local import LocalFit
 from tsnekit.estimators.mapping import map_distinct_rows
@@ -75,6 +77,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         From 0 to 1: how closely a group's size in the map follows its spread in the data.
     pca : int, optional
         First reduce wider data to this many components (by truncated SVD when sparse).
+    device : "cpu" or "cuda", default="cpu"
+        "cuda" fits and places on an NVIDIA card. A CuPy or PyTorch array stays there, as do its results.
     callback : callable, optional
         Called as `callback(step, embedding)` after each step, from 1. A true result stops the run.
     checkpoint : path, optional
@@ -129,6 +133,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         global_weight: float = 0.0,
         density_weight: float = 0.0,
         pca: int | None = None,
+        device: str = "cpu",
         callback: Callback | None = None,
         checkpoint: str | PathLike[str] | None = None,
     ) -> None:
@@ -154,6 +159,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.global_weight = global_weight
         self.density_weight = density_weight
         self.pca = pca
+        self.device = device
         self.callback = callback
         self.checkpoint = checkpoint
 
@@ -161,7 +167,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Map the rows of X. `y` is ignored. Of a Dask array, only the graph comes from the workers."""
         settings = checked_settings(self)
         self.__dict__.pop("reference_", None)  # an earlier fit's copy of its data
-        with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
+        device = card.session_for(vars(self), X) if self.device == "cuda" else nullcontext()
+        with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)), device:
             stages = self._stages(X)
             distinct = distinct_rows(stages.rows, distances=self.metric == "precomputed")
             self.perplexity_ = usable_perplexity(self.perplexity, len(distinct.inverse), len(distinct.first))
@@ -170,6 +177,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self.embedding_ = mapped.map.embedding[distinct.inverse]
             # The copy of the data comes last, when the graph's memory is free again.
             self.reference_ = stages.reference(distinct, mapped.projection)
+            if self.device == "cuda":
+                self.embedding_ = card.in_form_of(X, self.embedding_)
         self.recipe_: Any = None
         self.kl_divergence_, self.outcome_ = mapped.map.kl_divergence, mapped.map.outcome
         self.n_iter_, self.neighbor_recall_ = max(mapped.map.steps - 1, 0), mapped.recall
@@ -214,6 +223,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         save(self, Path(path))
 
     def _stages(self, X: Any) -> "LocalFit | ClusterFit":
+        if self.device == "cuda":
+            return card.CardFit(self, X)
         if not is_dask(X):
             return LocalFit(self, X)
         from tsnekit.estimators.cluster import ClusterFit
@@ -222,7 +233,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _for_new_rows(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self, "reference_")
-        if is_dask(X):
+        if is_dask(X) and self.device != "cuda":
             from tsnekit.estimators.cluster import lazily
 
             return lazily(self, method, X)
@@ -235,8 +246,10 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return features.for_all_rows(self._for_features(method, features.values))
 
     def _for_features(self, method: str, X: Any) -> np.ndarray:
+        if self.device == "cuda":
+            return card.for_new_rows(self, method, X)
         data = checked_like_fitted(self, X, self.reference_.parameters["metric"])
-        return getattr(self.reference_, method)(data)
+        return getattr(self.reference_.beside(data), method)(data)
 
     @property
     def _n_features_out(self) -> int:

@@ -18,7 +18,7 @@ from tsnekit.graph.scan import SQUARES, Tiles, keep_nearest, nearest_in_blocks, 
 from tsnekit.graph.space import Space
 from tsnekit.runtime import parallel, progress
 
-_SAMPLE = 400
+SAMPLE = 400
 _EXACT_ROWS, _EXACT_WORK = 4000, 3e9  # exact below either: rows, or rows² × columns
 _RESOLUTION = 1e-5  # neighbours nearer than this share of a point's length are blurred by float32
 _PIECE_WORK = 2e9  # coordinate differences between two chances for Ctrl-C
@@ -68,7 +68,7 @@ class DenseSearch:
 
     def _approximate(self, k: int, seed: int) -> Neighbors:
         rows = np.sort(
-            np.random.default_rng(seed).choice(self._asking, min(_SAMPLE, self._asking), replace=False)
+            np.random.default_rng(seed).choice(self._asking, min(SAMPLE, self._asking), replace=False)
         )
         true, raw = nearest_in_blocks(
             self._some_points, self._X.shape, self._some_points(rows), k, self.space.norm, rows
@@ -80,7 +80,7 @@ class DenseSearch:
         plan = replace(plan, probes=min(plan.most_probes, plan.probes_needed(rows, true)))
         while True:
             neighbors = self._search(k, plan)
-            recall = _recall(neighbors.graph, spotcheck)
+            recall = recall_of(neighbors.graph, spotcheck)
             if recall >= recall_goal(len(self._X)) or plan.probes >= plan.most_probes:
                 return replace(neighbors, recall=recall, spotcheck=spotcheck)
             del neighbors
@@ -114,14 +114,11 @@ class DenseSearch:
         n = len(self._X)
         indices, distances = graph.indices.reshape(-1, k), graph.values.reshape(-1, k)
 
-        def is_blurred(rows: slice) -> np.ndarray:
-            points = self._some_points(rows)
-            blur = _RESOLUTION * np.sqrt(np.einsum("ij,ij->i", points, points))
-            blur = self.space.distances(blur * blur) if self.space.norm == SQUARES else blur
-            return distances[rows].max(axis=1) <= blur
+        def check(rows: slice) -> np.ndarray:
+            return is_blurred(self.space, self._some_points(rows), distances[rows].max(axis=1))
 
         pieces = parallel.pieces(len(graph), 2**19 / self._X.shape[1])
-        blurred = np.concatenate([*parallel.each(is_blurred, pieces), np.zeros(n - len(graph), bool)])
+        blurred = np.concatenate([*parallel.each(check, pieces), np.zeros(n - len(graph), bool)])
         rows = np.flatnonzero(blurred)
         if not len(rows):
             return
@@ -140,7 +137,13 @@ class DenseSearch:
                 distances[group[mend]] = inner.graph.values.reshape(-1, k)[mend] * (inner.unit / self.unit)
 
 
-def _recall(graph: SparseRows, spotcheck: Spotcheck) -> float:
+def is_blurred(space: Space, points: np.ndarray, farthest: np.ndarray) -> np.ndarray:
+    """Which points have their farthest neighbour too near for float32 to tell their neighbours apart."""
+    blur = _RESOLUTION * np.sqrt(np.einsum("ij,ij->i", points, points))
+    return farthest <= (space.distances(blur * blur) if space.norm == SQUARES else blur)
+
+
+def recall_of(graph: SparseRows, spotcheck: Spotcheck) -> float:
     """By distance rather than by name, so that one of several equally near rows is as good as another."""
     true = np.sort(spotcheck.graph.values.reshape(len(spotcheck.rows), -1), axis=1)[:, :10]
     found = np.sort(graph.values.reshape(len(graph), -1)[spotcheck.rows], axis=1)[:, :10]

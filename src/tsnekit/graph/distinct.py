@@ -1,13 +1,16 @@
 """Finds equal rows, so that each is fitted once."""
 
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from tsnekit.graph.rows import Matrix
 from tsnekit.runtime import memory, parallel
-from tsnekit.runtime.jit import Array, kernel
+from tsnekit.runtime.card import to_host
+from tsnekit.runtime.jit import Array, formula, kernel
 
 
 @dataclass(frozen=True)
@@ -72,21 +75,18 @@ def rows_equal(a: Matrix, b: Matrix) -> np.ndarray:
     differ = a != b
     if not sparse.issparse(differ):
         differ &= (a == a) | (b == b)  # two gaps are alike
-    return np.asarray(differ.sum(axis=1)).ravel() == 0
+    return np.asarray(to_host(differ.sum(axis=1))).ravel() == 0
 
 
+@singledispatch
 def row_hashes(X: Matrix) -> np.ndarray:
     """64 bits for each row that depend on its values alone, not on their type or storage."""
-    hashes = np.empty(X.shape[0], np.uint64)
-    salts = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * np.uint64(
-        2
-    ) + np.uint64(1)
+    hashes, salts = np.empty(X.shape[0], np.uint64), column_salts(X.shape[1])
 
     def hash_piece(rows: slice) -> None:
         block = X[rows]
-        values = np.add(
-            block.data if sparse.issparse(X) else block, 0.0, dtype=np.float64, order="C"
-        )  # -0.0 is 0.0
+        # Adding zero turns −0.0 into 0.0.
+        values = np.add(block.data if sparse.issparse(X) else block, 0.0, dtype=np.float64, order="C")
         bits = values.ravel().view(np.uint64)
         if sparse.issparse(X):
             _hash(bits, salts[block.indices], block.indptr.astype(np.int64), False, hashes[rows])
@@ -95,6 +95,16 @@ def row_hashes(X: Matrix) -> np.ndarray:
 
     parallel.each(hash_piece, parallel.pieces(len(hashes), 2**17 / _entries_per_row(X)))
     return hashes
+
+
+def column_salts(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**63, size=count, dtype=np.uint64) * 2 + 1
+
+
+@formula
+def cell_hash(bits: Any, salt: Any) -> Any:
+    mixed = (bits ^ (bits >> np.uint64(32))) * salt
+    return (mixed ^ (mixed >> np.uint64(29))) * salt
 
 
 def _entries_per_row(X: Matrix) -> float:
@@ -107,7 +117,5 @@ def _hash(bits: Array, salts: Array, indptr: Array, salts_restart: bool, hashes:
     for row in range(len(hashes)):
         total, shift = np.uint64(0), indptr[row] if salts_restart else 0
         for cell in range(indptr[row], indptr[row + 1]):
-            value, salt = bits[np.uint64(cell)], salts[np.uint64(cell - shift)]
-            mixed = (value ^ (value >> np.uint64(32))) * salt
-            total += (mixed ^ (mixed >> np.uint64(29))) * salt
+            total += cell_hash(bits[np.uint64(cell)], salts[np.uint64(cell - shift)])
         hashes[row] = total

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from tsnekit.graph.records import LARGEST_VALUE, Affinities, Neighbors, Spotchec
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.scan import keep_nearest
 from tsnekit.runtime import lanes, parallel
-from tsnekit.runtime.jit import Array, kernel
+from tsnekit.runtime.jit import Array, formula, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 Perplexity = float | Sequence[float] | np.ndarray
@@ -18,6 +20,8 @@ Perplexity = float | Sequence[float] | np.ndarray
 DEFAULT_PERPLEXITY = 30.0
 _WHOLE_ROWS = 500_000
 _TOLERANCE = 1e-4  # of the entropy, in nats
+FIRST_GUESS = (-20.0, 1.7, 80.0)  # the log of a row's precision, between its bounds
+MOST_TRIALS, MOST_ENERGY = 64, 100
 _FAR = 1e30  # pads a row to whole vectors, and gets no weight
 
 
@@ -87,6 +91,7 @@ def kept_neighbors(rows: int, found: int, perplexity: Perplexity) -> int:
     return found if rows <= _WHOLE_ROWS else min(found, math.ceil(1.25 * np.max(perplexity)) + 1)
 
 
+@singledispatch
 def conditional_probabilities(distances: SparseRows, perplexity: Perplexity) -> SparseRows:
     entropies = np.log(as_perplexities(perplexity))
     probabilities = np.zeros_like(distances.values)
@@ -103,12 +108,31 @@ def conditional_probabilities(distances: SparseRows, perplexity: Perplexity) -> 
     return replace(distances, values=probabilities)
 
 
+@formula
+def excess_of(distance: Any, nearest: Any, farthest: Any) -> Any:
+    """The squared distance beyond the nearest, from 0 to 1, whatever the scale."""
+    reach = (np.float64(farthest) - nearest) * (np.float64(farthest) + nearest)
+    return (np.float64(distance) - nearest) * (distance + nearest) * (1 / reach if reach > 0 else 0.0)
+
+
+@formula
+def next_guess(guess: Any, mass: float, first: float, second: float, entropy: float) -> tuple[bool, Any]:
+    """Newton's method inside a bracket that only shrinks, from the sums of weight × energy⁰, ¹ and ²."""
+    low, log_precision, high = guess
+    mean = first / np.float64(mass)
+    surplus = math.log(np.float64(mass)) + mean - entropy
+    low, high = (log_precision, high) if surplus > 0 else (low, log_precision)
+    step = surplus / (second / np.float64(mass) - mean * mean + 1e-9)
+    log_precision += -3.0 if step < -3 else 3.0 if step > 3 else step
+    settled = not (abs(surplus) > _TOLERANCE and high - low > 1e-3)
+    return settled, (low, log_precision if low < log_precision < high else (low + high) / 2, high)
+
+
 @kernel
 def _calibrate(
     indptr: Array, distances: Array, entropy: float, share: float, excess: Array, weights: Array,
     probabilities: Array,
 ) -> None:  # fmt: skip
-    """Newton's method on the log of each row's precision, inside a bracket that only shrinks."""
     for row in range(len(indptr) - 1):
         start, size = np.uint64(indptr[row]), np.uint64(indptr[row + 1] - indptr[row])
         nearest, farthest = np.float32(np.inf), np.float32(0)
@@ -116,38 +140,24 @@ def _calibrate(
             distance = distances[start + j]
             nearest = distance if distance < nearest else nearest
             farthest = distance if distance > farthest else farthest
-        # The squared distance beyond the nearest, from 0 to 1, whatever the scale.
-        reach = (np.float64(farthest) - nearest) * (np.float64(farthest) + nearest)
-        scale = 1 / reach if reach > 0 else 0.0
         for j in range(size):
-            excess[j] = (
-                (np.float64(distances[start + j]) - nearest) * (distances[start + j] + nearest) * scale
-            )
+            excess[j] = excess_of(distances[start + j], nearest, farthest)
         lanes.store(excess, size, lanes.zeros(1, WIDTH) + _FAR)
 
-        low, high, log_precision, total = -20.0, 80.0, 1.7, 1.0
-        for _ in range(64):
-            precision = math.exp(log_precision)
+        guess, total = FIRST_GUESS, np.float32(1)
+        for _ in range(MOST_TRIALS):
+            precision = math.exp(guess[1])
             mass = first = second = lanes.zeros(1, WIDTH)
             for at in range(0, np.int64(size), WIDTH):
-                energy = lanes.lesser(lanes.load(excess, at, WIDTH) * precision, 100)
+                energy = lanes.lesser(lanes.load(excess, at, WIDTH) * precision, MOST_ENERGY)
                 weight = math.exp(0 - energy)
                 lanes.store(weights, at, weight)
-                mass, first, second = (
-                    mass + weight,
-                    first + weight * energy,
-                    second + weight * energy * energy,
-                )
-            total = np.float64(lanes.sums(mass)[0])
-            mean = lanes.sums(first)[0] / total
-            surplus = math.log(total) + mean - entropy
-            low, high = (log_precision, high) if surplus > 0 else (low, log_precision)
-            if not (abs(surplus) > _TOLERANCE and high - low > 1e-3):
+                mass, first = mass + weight, first + weight * energy
+                second += weight * energy * energy
+            total = lanes.sums(mass)[0]
+            settled, guess = next_guess(guess, total, lanes.sums(first)[0], lanes.sums(second)[0], entropy)
+            if settled:
                 break
-            step = surplus / (lanes.sums(second)[0] / total - mean * mean + 1e-9)
-            log_precision += -3.0 if step < -3 else 3.0 if step > 3 else step
-            if not low < log_precision < high:
-                log_precision = (low + high) / 2
         factor = np.float32(share / total)
         for j in range(size):
             probabilities[start + j] += weights[j] * factor

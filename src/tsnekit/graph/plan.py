@@ -77,10 +77,15 @@ class Plan:
             return np.maximum(ranks(self.guide[rows[some]], wanted), ranks(homes, wanted) / _SHORTLIST)
 
         needed = np.concatenate(parallel.each(needed_by, parallel.pieces(len(rows), 2**20 / count)))
-        least = max(6, 8 * self.candidates * count / n)
-        ten = np.quantile(needed[:, :10], recall_goal(n) + _SAMPLE_ERROR)
-        # All k hold the rest of P's mass, and may miss twice as many.
-        return int(np.ceil(max(ten, np.quantile(needed, 2 * recall_goal(n) - 1), least)))
+        return enough_probes(needed, n, count, self.candidates)
+
+
+def enough_probes(needed: np.ndarray, rows: int, cells: int, candidates: int) -> int:
+    """`needed` holds the probes that it takes to meet each true neighbour of a sample, nearest first."""
+    ten = np.quantile(needed[:, :10], recall_goal(rows) + _SAMPLE_ERROR)
+    # All k hold the rest of P's mass, and may miss twice as many.
+    every = np.quantile(needed, 2 * recall_goal(rows) - 1)
+    return int(np.ceil(max(ten, every, 6, 8 * candidates * cells / rows)))
 
 
 def narrow_guide(

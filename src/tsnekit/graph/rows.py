@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tsnekit.runtime import parallel
+from tsnekit.runtime.card import to_host
 
 # A scipy sparse matrix or a 2-D numpy array.
 Matrix = Any
@@ -47,6 +48,9 @@ class SparseRows:
         indptr = np.r_[0, np.cumsum(sizes)]
         entries = np.repeat(self.indptr[rows] - indptr[:-1], sizes) + np.arange(indptr[-1])
         return SparseRows(indptr, self.indices[entries], self.values[entries])
+
+    def on_host(self) -> "SparseRows":
+        return SparseRows(to_host(self.indptr), to_host(self.indices), to_host(self.values))
 
     def row_sums(self) -> np.ndarray:
         sums = np.add.reduceat(np.append(self.values, np.float32(0)), self.indptr[:-1])

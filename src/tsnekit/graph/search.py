@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,7 @@ class BlockSearch:
 Search = DenseSearch | BlockSearch
 
 
+@singledispatch
 def search_for(
     X: Matrix, metric: Any = "euclidean", params: dict[str, Any] | None = None, stable: bool = False
 ) -> Search:

@@ -9,6 +9,7 @@ from tsnekit.graph.records import LARGEST_VALUE, to_units, typical_size
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES
 from tsnekit.runtime import parallel
+from tsnekit.runtime.card import is_on_card, library_of, to_host
 
 _NORMS = {
     **dict.fromkeys(["euclidean", "sqeuclidean", "cosine", "correlation"], SQUARES),
@@ -37,10 +38,10 @@ class Space:
     @classmethod
     def fit(cls, X: np.ndarray, metric: str) -> "Space":
         # Medians, so that one wild row sets neither the centre nor the scale.
-        sample = _directions(X[:: len(X) // 256 + 1], metric).astype(np.float64)
+        sample = _directions(to_host(X[:: len(X) // 256 + 1]), metric).astype(np.float64)
         center = np.median(sample, axis=0)
         spread = np.abs(sample - center).max(axis=1)
-        scale = typical_size(spread if spread.any() else _directions(X[:], metric) - center)
+        scale = typical_size(spread if spread.any() else _directions(to_host(X[:]), metric) - center)
         # Data that float32 holds well as it stands is left so, and then need not be copied.
         if np.abs(center).max() < 16 * scale:
             center = np.zeros_like(center)
@@ -60,18 +61,15 @@ class Space:
     def distances(self, raw: np.ndarray) -> np.ndarray:
         return np.sqrt(raw) if self.metric == "euclidean" else raw
 
-    def points(self, X: Matrix) -> np.ndarray:
+    def points(self, X: Matrix, dtype: type = np.float32) -> np.ndarray:
         """X itself, where it is already in the right form."""
-        if (
-            self._changes_nothing
-            and isinstance(X, np.ndarray)
-            and X.dtype == np.float32
-            and X.flags.c_contiguous
-        ):
+        library = library_of(X)
+        is_plain = isinstance(X, library.ndarray) and X.dtype == dtype and X.flags.c_contiguous
+        if is_plain and self._changes_nothing:
             sizes = parallel.each(lambda rows: max(X[rows].max(), -X[rows].min()), _blocks(X))
             if max(sizes) <= LARGEST_VALUE:
-                return np.asarray(X)
-        points = np.empty((len(X), len(self.center)), np.float32)
+                return library.asarray(X)
+        points = library.empty((len(X), len(self.center)), dtype)
         parallel.each(lambda rows: self._convert(X[rows], points[rows]), _blocks(X))
         return points
 
@@ -80,17 +78,17 @@ class Space:
         return self.metric not in _ANGLES and self.scale == 1 and not self.center.any()
 
     def project(self, X: np.ndarray, axes: np.ndarray) -> np.ndarray:
-        """`points(X) @ axes`, without holding all the points."""
-        axes = axes.astype(np.float32)
-        out = np.empty((len(X), axes.shape[1]), np.float32)
-        parallel.each(lambda rows: np.matmul(self.points(X[rows]), axes, out=out[rows]), _blocks(X))
-        return out
+        """`points(X) @ axes` on the host, without holding all the points."""
+        library = library_of(X)
+        axes = library.asarray(axes, np.float32)
+        out = library.empty((len(X), axes.shape[1]), np.float32)
+        parallel.each(lambda rows: library.matmul(self.points(X[rows]), axes, out=out[rows]), _blocks(X))
+        return to_host(out)
 
     def _convert(self, block: np.ndarray, out: np.ndarray) -> None:
         if self.center.any():
-            to_units(
-                np.subtract(_directions(block, self.metric), self.center, dtype=np.float64), self.scale, out
-            )
+            center = library_of(block).asarray(self.center)
+            to_units(np.subtract(_directions(block, self.metric), center, dtype=np.float64), self.scale, out)
         elif self.metric in _ANGLES and self.scale == 1:
             _directions(block, self.metric, out)
         else:
@@ -98,7 +96,7 @@ class Space:
 
 
 def _blocks(X: np.ndarray) -> list[slice]:
-    return parallel.pieces(len(X), 2**17 / X.shape[1])
+    return parallel.pieces(len(X), (2**25 if is_on_card(X) else 2**17) / X.shape[1])
 
 
 def _directions(block: np.ndarray, metric: str, out: np.ndarray | None = None) -> np.ndarray:
@@ -107,12 +105,13 @@ def _directions(block: np.ndarray, metric: str, out: np.ndarray | None = None) -
         return block
     if block.dtype.kind == "f" and block.dtype.itemsize > 4:  # its squares could overflow
         block = np.ldexp(block, -np.frexp(np.abs(block).max(axis=1, keepdims=True))[1])
-    block = np.array(block, np.float64, order="C")
+    library = library_of(block)
+    block = library.array(block, np.float64, order="C")
     if metric == "correlation":
         block -= block.mean(axis=1, keepdims=True)
-    length = np.sqrt(np.vecdot(block, block))[:, None]
+    length = np.sqrt(block[:, None] @ block[:, :, None])[:, 0]
     block *= 1 / np.where(length > 0, length, 1)
-    out = np.empty((len(block), block.shape[1] + 1)) if out is None else out
+    out = library.empty((len(block), block.shape[1] + 1)) if out is None else out
     # A row without a direction gets an axis of its own, at right angles to every other row.
     out[:, :-1], out[:, -1:] = block, length == 0
     return out

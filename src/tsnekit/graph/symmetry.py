@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
@@ -12,16 +13,28 @@ from tsnekit.runtime import parallel, progress
 from tsnekit.runtime.jit import Array, kernel
 from tsnekit.runtime.lanes import WIDTH
 
+SAMPLED_EDGES = 200_000
+NEGLIGIBLE = 1e-20
 _BLOCK_ENTRIES = 400_000
 _FITS_IN_CACHE = 20_000  # points, below which their numbering does not matter
 
 
 @dataclass(frozen=True)
 class EdgeBlock:
-    """The edges of a run of points. Edges of weight zero pad each point's to whole vectors."""
+    """The edges of a run of points. On the CPU, edges of weight zero pad each point's to whole vectors."""
 
     points: slice
     graph: SparseRows
+
+    @classmethod
+    def with_totals(
+        cls, points: slice, thin: SparseRows, weights: np.ndarray
+    ) -> tuple["EdgeBlock", np.ndarray]:
+        """`weights` are those of all the points' edges, before thinning."""
+        p_log_p = weights @ np.log(np.maximum(weights, np.float32(1e-30)))
+        return cls(points, thin), np.array(
+            [float(total) for total in (thin.values.sum(), weights.sum(), p_log_p)]
+        )
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,23 @@ class Edges:
     entropy: float  # of the whole P, before thinning
     lightest: float = 1.0  # how much weaker than usual the lightest points' edges have been made
 
+    @classmethod
+    def of(cls, blocks_with_totals: list[tuple[EdgeBlock, np.ndarray]], order: np.ndarray) -> "Edges":
+        blocks, totals = zip(*blocks_with_totals, strict=True)
+        kept, whole, p_log_p = np.sum(totals, axis=0)
+        return cls(list(blocks), order, len(order) / kept, np.log(whole) - p_log_p / whole)
 
+
+def lightest_kept(sample: np.ndarray, kept_mass: float) -> np.float32:
+    """The weight from which on a sample of edges holds `kept_mass`."""
+    if kept_mass >= 1 or not len(sample):
+        return np.float32(0)
+    weights = np.sort(sample)
+    mass = np.cumsum(weights, dtype=np.float64)
+    return weights[np.searchsorted(mass, (1 - kept_mass) * mass[-1])]
+
+
+@singledispatch
 def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
     """The heaviest edges of P that together hold `kept_mass` of it."""
     outgoing, n = affinities.conditional, len(affinities)
@@ -56,23 +85,17 @@ def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
         )  # fmt: skip
         return SparseRows(indptr, indices[: indptr[-1]], weights[: indptr[-1]])
 
-    cut = 0.0
-    if kept_mass < 1:
-        weights = np.sort(merge(np.arange(0, n, int(sizes.sum()) // 200_000 + 1)).values)
-        mass = np.cumsum(weights, dtype=np.float64)
-        cut = weights[np.searchsorted(mass, (1 - kept_mass) * mass[-1])] if len(mass) else 0.0
+    sample = np.arange(0, n if kept_mass < 1 else 0, int(sizes.sum()) // SAMPLED_EDGES + 1)
+    cut = lightest_kept(merge(sample).values, kept_mass)
 
     def build(points: slice) -> tuple[EdgeBlock, np.ndarray]:
         full = merge(np.arange(points.start, points.stop))
         indptr, indices, weights = _room(len(full), len(full.values) + WIDTH * len(full))
-        _thin(full.indptr, full.indices, full.values, np.float32(cut), points.start, indptr, indices, weights)
+        _thin(full.indptr, full.indices, full.values, cut, points.start, indptr, indices, weights)
         thin = SparseRows(indptr, indices[: indptr[-1]].copy(), weights[: indptr[-1]].copy())
-        p_log_p = full.values @ np.log(np.maximum(full.values, np.float32(1e-30)))
-        return EdgeBlock(points, thin), np.array([thin.values.sum(), full.values.sum(), p_log_p], np.float64)
+        return EdgeBlock.with_totals(points, thin, full.values)
 
-    blocks, totals = zip(*progress.each("Affinities", build, outgoing.pieces(_BLOCK_ENTRIES)), strict=True)
-    kept, whole, p_log_p = np.sum(totals, axis=0)
-    return Edges(list(blocks), order, n / kept, np.log(whole) - p_log_p / whole)
+    return Edges.of(progress.each("Affinities", build, outgoing.pieces(_BLOCK_ENTRIES)), order)
 
 
 def _room(rows: int, entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -174,7 +197,7 @@ def _thin(
             size = first
             for edge in range(start, stop):
                 indices[size], weights[size] = full_indices[edge], full_weights[edge]
-                size += np.uint64((full_weights[edge] >= limit) & (full_weights[edge] > 1e-20))
+                size += np.uint64((full_weights[edge] >= limit) & (full_weights[edge] > NEGLIGIBLE))
             if size > first:
                 break
             limit = np.float32(0)  # all of this point's edges are light; without them it would drift away

@@ -1,5 +1,7 @@
 """The pull along the edges of P."""
 
+from functools import singledispatch
+
 import numpy as np
 
 from tsnekit.graph.symmetry import EdgeBlock
@@ -9,22 +11,16 @@ from tsnekit.runtime.jit import Array, Axes, kernel
 from tsnekit.runtime.lanes import WIDTH
 
 
+@singledispatch
 def attract(
-    block: EdgeBlock, Y: np.ndarray, similarity: Similarity, pull: np.ndarray, stiffness: np.ndarray
+    Y: np.ndarray, block: EdgeBlock, similarity: Similarity, pull: np.ndarray, stiffness: np.ndarray
 ) -> None:
     """For the block's points, `pull` = Σⱼ p u (yᵢ − yⱼ) and `stiffness` = Σⱼ p u."""
     graph = block.graph
     _attract(
-        graph.indptr,
-        graph.indices,
-        graph.values,
-        block.points.start,
-        Y,
-        axes_of(Y),
-        similarity.scale,
-        pull,
+        graph.indptr, graph.indices, graph.values, block.points.start, Y, axes_of(Y), similarity.scale, pull,
         stiffness,
-    )
+    )  # fmt: skip
 
 
 @kernel

@@ -5,6 +5,7 @@ short part on this grid with a thin margin, and a smooth remainder on a much coa
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import fft, sparse
@@ -65,20 +66,20 @@ def _fast_length(least: int) -> int:
     return fft.next_fast_len(-(-least // 8) * 8, real=True)
 
 
-@lru_cache(maxsize=8)
-def _spectrum(
+def kernel_spectrum(
     padded: tuple[int, int],
     spacing: float,
     similarity: Similarity,
     baseline: float,
     core: float,
     reach: float | None,
+    library: Any = np,
 ) -> np.ndarray:
     """The kernel's spectrum, divided by the spline's once for spreading and once for reading."""
 
     def cosines(length: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-        steps = np.arange(length // 2 + 1 if reach is None else min(length // 2, _REACH) + 1)
-        frequencies = np.fft.fftfreq(length)[:count, None]
+        steps = library.arange(length // 2 + 1 if reach is None else min(length // 2, _REACH) + 1)
+        frequencies = library.fft.fftfreq(length)[:count, None]
         sides = np.where((steps == 0) | (2 * steps == length), 1, 2)
         return steps * spacing, sides * np.cos(2 * np.pi * frequencies * steps) / np.sinc(frequencies) ** 8
 
@@ -88,6 +89,9 @@ def _spectrum(
         baseline if reach is None else _flattened(squared, similarity, reach)
     )
     return (down @ values @ across.T).astype(np.float32)
+
+
+_spectrum = lru_cache(maxsize=8)(kernel_spectrum)
 
 
 def _flattened(squared: np.ndarray, similarity: Similarity, core: float) -> np.ndarray:

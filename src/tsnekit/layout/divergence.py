@@ -1,5 +1,7 @@
 """The objective: KL(P‖Q) = Σ p log p + Σ p (−log w) + log Z, always against the whole P."""
 
+from functools import singledispatch
+
 import numpy as np
 
 from tsnekit.graph.records import Affinities
@@ -7,21 +9,19 @@ from tsnekit.graph.rows import SparseRows
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.similarity import Similarity, axes_of
 from tsnekit.runtime import parallel
+from tsnekit.runtime.card import library_of
 from tsnekit.runtime.jit import Array, Axes, kernel
 
 
 def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion: Repulsion) -> float:
     """`entropy` is that of P. Y is in the rows' own order."""
     similarity, graph = repulsion.similarity, affinities.conditional
-    rows = np.arange(len(graph))
-    stretch = _mean_stretch(graph, rows, Y, similarity)
+    stretch = mean_stretch(graph, library_of(Y).arange(len(graph)), Y, similarity)
     if check := affinities.spotcheck:
-        # P lacks the picks that the search missed or a large graph dropped. They are the hardest to keep
-        # close.
+        # P lacks the picks that the search missed or a large graph dropped, the hardest to keep close.
         partial = graph.take(check.rows)
-        stretch += _mean_stretch(check.graph, check.rows, Y, similarity) - _mean_stretch(
-            partial, check.rows, Y, similarity
-        )
+        stretch += mean_stretch(check.graph, check.rows, Y, similarity)
+        stretch -= mean_stretch(partial, check.rows, Y, similarity)
         entropy += _entropy(check.graph) - _entropy(partial)
     if similarity.name == "sne":  # the mean of each row's own KL
         entropy = _entropy(graph)
@@ -33,7 +33,8 @@ def _entropy(graph: SparseRows) -> float:
     return float(-p @ np.log(p))
 
 
-def _mean_stretch(graph: SparseRows, rows: np.ndarray, Y: np.ndarray, similarity: Similarity) -> float:
+@singledispatch
+def mean_stretch(graph: SparseRows, rows: np.ndarray, Y: np.ndarray, similarity: Similarity) -> float:
     """The weighted mean of −log w over the edges. The graph's row i is the map's `rows[i]`."""
 
     def total(some: slice) -> tuple[float, float]:

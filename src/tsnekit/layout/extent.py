@@ -1,6 +1,7 @@
 """Where a map lies and how large it is."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
@@ -21,9 +22,7 @@ class Extent:
 
     @classmethod
     def of(cls, Y: np.ndarray) -> "Extent":
-        moments = np.empty((4, Y.shape[1]))
-        _moments(Y, axes_of(Y), np.empty((4, Y.shape[1] * WIDTH), np.float32), moments)
-        low, sides, mean, variance = moments
+        low, sides, mean, variance = moments_of(Y)
         return cls(low, tuple(sides.tolist()), mean, max(sum(variance.tolist()), 0.0) ** 0.5)
 
     @property
@@ -33,6 +32,14 @@ class Extent:
     @property
     def is_finite(self) -> bool:
         return self.span < _LARGEST_SPAN and self.radius < _LARGEST_SPAN
+
+
+@singledispatch
+def moments_of(Y: np.ndarray) -> np.ndarray:
+    """The least value, range, mean and variance along each axis."""
+    moments = np.empty((4, Y.shape[1]))
+    _moments(Y, axes_of(Y), np.empty((4, Y.shape[1] * WIDTH), np.float32), moments)
+    return moments
 
 
 @kernel
@@ -57,11 +64,7 @@ def _moments(Y: Array, axes: Axes, partial: Array, moments: Array) -> None:
             first, second = first + partial[2, lane], second + partial[3, lane]
         for i in range(whole, n):
             y = np.float64(Y[i, axis])
-            least, most, first, second = (
-                y if y < least else least,
-                y if y > most else most,
-                first + y,
-                second + y * y,
-            )
+            least, most = y if y < least else least, y if y > most else most
+            first, second = first + y, second + y * y
         moments[0, axis], moments[1, axis] = least, most - least
         moments[2, axis], moments[3, axis] = first / n, second / n - (first / n) * (first / n)

@@ -19,6 +19,7 @@ from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.settings import Settings
 from tsnekit.layout.start import in_dimensions, spectral_start, tether_layout
 from tsnekit.runtime import parallel
+from tsnekit.runtime.card import library_of, to_host
 
 # Called with the step's number, from 1, and the map. A true result stops the run.
 Callback = Callable[[int, np.ndarray], Any]
@@ -64,7 +65,7 @@ def optimize(
                 )
             edges = weigh_by_density(edges, affinities.log_radii, settings.density_weight)
         number = np.empty_like(edges.order)
-        number[edges.order] = np.arange(n)
+        number[edges.order] = library_of(number).arange(n)
         repulsion = Repulsion(settings.similarity, settings.method, settings.angle)
         force_per_gradient = n / settings.similarity.gradient_constant
 
@@ -72,7 +73,7 @@ def optimize(
             return divergence(affinities, edges.entropy, Y[number], repulsion)
 
         def watch(state: State) -> bool:
-            return bool(callback and callback(state.steps_taken, state.Y[number]))
+            return callback is not None and bool(callback(state.steps_taken, to_host(state.Y[number])))
 
         fading = edges.lightest if isinstance(init, str) and init != "random" else 0.0
         tether = Tether(_points(reference, edges), fading, settings.held_strength(n))
@@ -88,7 +89,7 @@ def optimize(
             watch,
             keep,
         )
-        return Map(state.Y[number], kl(state.Y), state.steps_taken, outcome)
+        return Map(to_host(state.Y[number]), kl(state.Y), state.steps_taken, outcome)
 
 
 def _layouts(
@@ -132,4 +133,4 @@ def checked_start(init: Any, shape: tuple[int, int]) -> np.ndarray:
 
 
 def _points(layout: np.ndarray, edges: Edges) -> np.ndarray:
-    return np.take(layout.astype(np.float32), edges.order, axis=0)
+    return library_of(edges.order).asarray(layout, np.float32).take(edges.order, axis=0)

@@ -12,6 +12,7 @@ from tsnekit.layout.attraction import attract
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.runtime import parallel
+from tsnekit.runtime.card import library_of
 
 
 @dataclass
@@ -33,16 +34,15 @@ class Field:
 
     def __init__(self, edges: Edges, repulsion: Repulsion, shape: tuple[int, ...]) -> None:
         self.edges, self.repulsion = edges, repulsion
-        pull, push = np.empty(shape, np.float32), np.empty(shape, np.float32)
-        self._forces = Forces(pull, np.empty(shape[0], np.float32), push, edges.weight_scale)
+        empty = partial(library_of(edges.order).empty, dtype=np.float32)
+        self._forces = Forces(empty(shape), empty(shape[0]), empty(shape), edges.weight_scale)
 
     def __call__(self, Y: np.ndarray, extent: Extent) -> Forces:
         forces, similarity = self._forces, self.repulsion.similarity
-        # The repulsion has serial parts, so it goes first and the other threads take the attraction
-        # meanwhile.
+        # The repulsion has serial parts, so it goes first while the other threads take the attraction.
         tasks: list[Callable[[], Any]] = [partial(self.repulsion, Y, extent, forces.push)]
         tasks += [
-            partial(attract, block, Y, similarity, forces.pull, forces.stiffness)
+            partial(attract, Y, block, similarity, forces.pull, forces.stiffness)
             for block in self.edges.blocks
         ]
         alone = len(Y) <= parallel.TOO_FEW_POINTS and len(self.edges.blocks) == 1

@@ -5,6 +5,7 @@ Unit charges go onto the grid by cubic B-splines, and the slope comes back by th
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,51 +21,53 @@ _LEAST_CELLS = 24  # across a small map, which gets a finer grid
 _POINTS_PER_PIECE = 32_768
 
 # The weights of a point's four nodes along an axis. Row k holds the coefficients of t^k.
-_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]], np.float32) / np.float32(6)
+SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]], np.float32) / np.float32(6)
 
 
-def grid_for(extent: Extent, similarity: Similarity) -> tuple[float, tuple[int, int]]:
-    """The spacing and shape. Spacings come in octaves, so that the kernel's spectrum is rarely made anew."""
-    widest = (
-        _SPACING * math.sqrt(min(similarity.dof, 1)) * len(extent.sides) / 2
-    )  # a line can afford finer cells
-    spacing = widest * 2.0 ** min(0, math.floor(math.log2(max(extent.span, 1e-6) / (_LEAST_CELLS * widest))))
-    rows, columns = (int(side / spacing) + 5 for side in (*extent.sides, 0)[:2])
-    return spacing, (rows, columns)
+@dataclass(frozen=True)
+class Grid:
+    spacing: float
+    shape: tuple[int, int]
+    frame: tuple[np.float32, ...]  # the corner, and the cells in a unit
+    baseline: float  # taken from every w
+    per_slope: np.float32  # turns the potential's slope for each cell into the push
+
+    @classmethod
+    def over(cls, extent: Extent, similarity: Similarity) -> "Grid":
+        """Spacings come in octaves, so that the kernel's spectrum is rarely made anew."""
+        # A line can afford finer cells.
+        widest = _SPACING * math.sqrt(min(similarity.dof, 1)) * len(extent.sides) / 2
+        octaves = min(0, math.floor(math.log2(max(extent.span, 1e-6) / (_LEAST_CELLS * widest))))
+        spacing, scale = widest * 2.0**octaves, float(similarity.scale)
+        rows, columns = (int(side / spacing) + 5 for side in (*extent.sides, 0)[:2])
+        frame = (*map(np.float32, (*extent.low, 0)[:2]), np.float32(1 / spacing))
+        # In a tiny map every w is nearly one, and float32 would lose the differences that make the slope.
+        baseline = 1.0 if extent.span**2 * scale < 1 else 0.0
+        return cls(
+            spacing, (rows, columns), frame, baseline, np.float32(-0.5 / (scale * similarity.power * spacing))
+        )
 
 
 def repel_by_grid(Y: np.ndarray, extent: Extent, similarity: Similarity, push: np.ndarray) -> float:
-    spacing, shape = grid_for(extent, similarity)
+    grid = Grid.over(extent, similarity)
     if Y.shape[1] == 2:
-        return _repel_in_plane(Y, extent, similarity, spacing, shape, push)
-    flat, flat_push = np.hstack([Y, np.zeros_like(Y)]), np.empty((len(Y), 2), np.float32)
-    total = _repel_in_plane(flat, Extent.of(flat), similarity, spacing, shape, flat_push)
+        return _repel_in_plane(Y, grid, similarity, push)
+    flat_push = np.empty((len(Y), 2), np.float32)
+    total = _repel_in_plane(np.hstack([Y, np.zeros_like(Y)]), grid, similarity, flat_push)
     push[:] = flat_push[:, :1]
     return total
 
 
-def _repel_in_plane(
-    Y: np.ndarray,
-    extent: Extent,
-    similarity: Similarity,
-    spacing: float,
-    shape: tuple[int, int],
-    push: np.ndarray,
-) -> float:
-    n = len(Y)
-    frame = (*extent.low.astype(np.float32), np.float32(1 / spacing))
-    charges = np.zeros(shape, np.float32)
+def _repel_in_plane(Y: np.ndarray, grid: Grid, similarity: Similarity, push: np.ndarray) -> float:
+    n, charges = len(Y), np.zeros(grid.shape, np.float32)
     for points in parallel.pieces(n, 2**22):
-        _spread(Y[points], frame, _SPLINE, charges)
-    # In a tiny map every w is nearly one, and float32 would lose the differences that make the slope.
-    baseline = 1.0 if extent.span**2 * similarity.scale < 1 else 0.0
-    potential = potential_of(charges, spacing, similarity, baseline)
-    per_slope = np.float32(-1 / (2 * similarity.scale * similarity.power * spacing))
+        _spread(Y[points], grid.frame, SPLINE, charges)
+    potential = potential_of(charges, grid.spacing, similarity, grid.baseline)
 
     def read(points: slice) -> float:
-        return _read_slopes(Y[points], frame, _SPLINE, potential, per_slope, push[points])
+        return _read_slopes(Y[points], grid.frame, SPLINE, potential, grid.per_slope, push[points])
 
-    return sum(parallel.each(read, parallel.pieces(n, _POINTS_PER_PIECE))) + baseline * n * n - n
+    return sum(parallel.each(read, parallel.pieces(n, _POINTS_PER_PIECE))) + grid.baseline * n * n - n
 
 
 @formula

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -66,14 +67,7 @@ class Optimizer:
         numbers[STEP_SIZE], numbers[FLOOR] = self.step_size, step.exaggeration * self.least_stiffness
         numbers[GROWTH] = self._growth(state.Y, extent, forces, step) if step.growth else 0
         numbers[RADIUS], numbers[MEAN:] = extent.radius, extent.mean
-
-        def move(rows: slice) -> float:
-            return _move(
-                state.Y[rows], axes_of(moved), forces.pull[rows], forces.stiffness[rows], forces.push[rows],
-                self.tether.layout[rows], numbers, state.velocity[rows], state.gains[rows], moved[rows],
-            )  # fmt: skip
-
-        return math.sqrt(sum(parallel.each(move, parallel.pieces(len(moved), _POINTS_PER_PIECE))))
+        return math.sqrt(move_points(moved, state, forces, self.tether.layout, numbers))
 
     def _growth(self, Y: np.ndarray, extent: Extent, forces: Forces, step: Step) -> float:
         """A gradient step in the log of the map's size, the direction in which single points move slowest."""
@@ -84,6 +78,21 @@ class Optimizer:
             overlap = float(np.vdot(self.tether.layout, Y)) / len(Y)
             pressure -= self.tether.held * extent.radius * (extent.radius - overlap)
         return min(max(_GROWTH_PER_PRESSURE * pressure, -step.growth), step.growth)
+
+
+@singledispatch
+def move_points(
+    moved: np.ndarray, state: State, forces: Forces, layout: np.ndarray, numbers: np.ndarray
+) -> float:
+    """`move_point` for every point, summed."""
+
+    def move(rows: slice) -> float:
+        return _move(
+            state.Y[rows], axes_of(moved), forces.pull[rows], forces.stiffness[rows], forces.push[rows],
+            layout[rows], numbers, state.velocity[rows], state.gains[rows], moved[rows],
+        )  # fmt: skip
+
+    return sum(parallel.each(move, parallel.pieces(len(moved), _POINTS_PER_PIECE)))
 
 
 @formula

@@ -6,13 +6,14 @@ whole map. Up to a constant, that is Σⱼ pⱼ (−log wⱼ) + log φ. No term 
 
 import math
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from tsnekit.graph.rows import SparseRows
 from tsnekit.layout.extent import Extent
-from tsnekit.layout.similarity import Similarity, axes_of, damping
+from tsnekit.layout.similarity import Similarity, axes_of, damping, stretch_of
 from tsnekit.layout.tree import build_tree, sources_around
 from tsnekit.runtime import lanes, parallel
 from tsnekit.runtime.jit import formula, kernel
@@ -21,8 +22,8 @@ from tsnekit.runtime.lanes import WIDTH
 Array = np.ndarray
 Point = tuple[float, ...]
 
-_MOST_STEPS = 60
-_SETTLED = 3e-3  # a step this short ends the descent
+MOST_STEPS = 60
+SETTLED = 3e-3  # a step this short ends the descent
 _REACH = 1.0  # how far a point moves before the tree is walked again
 _POINTS_PER_PIECE = 500
 
@@ -33,12 +34,14 @@ class FixedMap:
     similarity: Similarity
     tree: tuple[np.ndarray, ...]
 
-    @classmethod
-    def of(cls, Y: np.ndarray, similarity: Similarity) -> "FixedMap":
-        Y = np.array(Y, np.float32, order="C")
-        return cls(Y, similarity, build_tree(Y, Extent.of(Y))[:3])
+
+@singledispatch
+def fixed_map(Y: np.ndarray, similarity: Similarity) -> FixedMap:
+    Y = np.array(Y, np.float32, order="C")
+    return FixedMap(Y, similarity, build_tree(Y, Extent.of(Y))[:3])
 
 
+@singledispatch
 def place(
     conditional: SparseRows, fixed: FixedMap, exaggeration: float = 1.0, angle: float = 0.35
 ) -> np.ndarray:
@@ -75,9 +78,9 @@ def similarity_of(squared: Any, scale: float, power: float) -> Any:
 
 
 @formula
-def stretch_of(squared: Any, scale: float, power: float) -> Any:
-    """−log w"""
-    return power * math.log(1 + scale * squared) if scale else squared
+def is_worth_trying(p: float, k: int) -> bool:
+    """Whether one of k neighbours is heavy enough to be tried as the start."""
+    return p * np.float32(4 * k) >= np.float32(1)
 
 
 @formula
@@ -115,7 +118,7 @@ def _most_central(neighbors: Array, p: Array, k: int, axes: Point, scale: float,
     """The neighbour that stretches the springs least. Their mean could lie in the void between two groups."""
     best, least = 0, np.float32(np.inf)
     for candidate in range(k):
-        if p[candidate] * 4 * k < 1:  # too light to be worth the trial
+        if not is_worth_trying(p[candidate], k):
             continue
         here = lanes.sums(lanes.load_rows(neighbors, candidate, neighbors.shape[1], axes, 1))
         stretch = lanes.zeros(1, WIDTH)
@@ -148,7 +151,7 @@ def _place(
 
         here = listed_at = step = _most_central(neighbors, p, k, axes, numbers[0], numbers[1])
         rate, cost, count = np.float32(1), np.float32(0), 0
-        for _ in range(_MOST_STEPS):
+        for _ in range(MOST_STEPS):
             if not count or _squared_gap(here, listed_at) > _REACH**2:
                 count = sources_around(
                     here, links, shapes, points, numbers[3], numbers[4], stack, sources, masses
@@ -156,7 +159,7 @@ def _place(
                 cost, step = _cost_and_step(here, neighbors, p, k, sources, masses, count, numbers)
                 listed_at = here
             there = lanes.sums(here + (lanes.zeros(axes, 1) + step) * rate)
-            if not _squared_gap(here, there) > _SETTLED**2:
+            if not _squared_gap(here, there) > SETTLED**2:
                 break
             new_cost, new_step = _cost_and_step(there, neighbors, p, k, sources, masses, count, numbers)
             rate = next_rate(rate, new_cost < cost)

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import singledispatch
 
 import numpy as np
 
 from tsnekit.layout.extent import Extent
-from tsnekit.layout.grid import grid_for, repel_by_grid
+from tsnekit.layout.grid import Grid, repel_by_grid
 from tsnekit.layout.pairs import gaussian_log_sums, repel_exactly, repel_gaussian
 from tsnekit.layout.similarity import Similarity
 from tsnekit.layout.tree import repel_by_tree
@@ -18,9 +19,8 @@ _PAIR = 0.12
 _GRID_SETUP, _GRID_CELL, _GRID_POINT = 300_000, 7.0, 12.0
 _TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 100.0, 3: 300.0}
 
-# The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, the error of that swamps
-# the rest.
-_LEAST_GRID_TOTAL = 2
+# The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, that error swamps the rest.
+LEAST_GRID_TOTAL = 2
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,7 @@ class Repulsion:
 
     def __call__(self, Y: np.ndarray, extent: Extent, push: np.ndarray) -> float:
         """Fill `push` with Σⱼ w u (yᵢ − yⱼ), and return Z = Σᵢⱼ w."""
-        if not self.similarity.is_student:
-            return repel_gaussian(Y, self.similarity.name == "sne", push)
-        method = self.method_for(len(Y), extent)
-        if method == "fft":
-            total = repel_by_grid(Y, extent, self.similarity, push)
-            if total < _LEAST_GRID_TOTAL * len(Y):
-                total = repel_by_tree(Y, extent, self.similarity, self.angle, push)
-        elif method == "barnes_hut":
-            total = repel_by_tree(Y, extent, self.similarity, self.angle, push)
-        else:
-            total = repel_exactly(Y, self.similarity, push)
-        return max(total, 1e-30)
+        return max(repel(Y, self, extent, push), 1e-30)
 
     def method_for(self, n: int, extent: Extent) -> str:
         dimensions = len(extent.sides)
@@ -50,7 +39,7 @@ class Repulsion:
         if dimensions <= 3:
             costs["barnes_hut"] = _TREE_SETUP + _TREE_POINT[dimensions] * n
         if dimensions <= 2:
-            cells = math.prod(side + 28 for side in grid_for(extent, self.similarity)[1])
+            cells = math.prod(side + 28 for side in Grid.over(extent, self.similarity).shape)
             # The cap on the grid: a few runaway points would otherwise take all memory.
             if cells <= max(2**20, 16 * n):
                 costs["fft"] = _GRID_SETUP + _GRID_CELL * cells + _GRID_POINT * n
@@ -63,3 +52,16 @@ class Repulsion:
             return float(logs.mean(dtype=np.float64)) + math.log(len(Y))
         careful = replace(self, method="exact" if len(Y) <= 5000 else "auto", angle=0.3)
         return math.log(careful(Y, Extent.of(Y), np.empty_like(Y)))
+
+
+@singledispatch
+def repel(Y: np.ndarray, repulsion: Repulsion, extent: Extent, push: np.ndarray) -> float:
+    similarity = repulsion.similarity
+    if not similarity.is_student:
+        return repel_gaussian(Y, similarity.name == "sne", push)
+    method = repulsion.method_for(len(Y), extent)
+    if method == "exact":
+        return repel_exactly(Y, similarity, push)
+    if method == "fft" and (total := repel_by_grid(Y, extent, similarity, push)) >= LEAST_GRID_TOTAL * len(Y):
+        return total
+    return repel_by_tree(Y, extent, similarity, repulsion.angle, push)

@@ -1,10 +1,11 @@
 """How similarity falls with distance in the map.
 
-With u = 1 / (1 + d² / dof), the Student kernel is w = u^((dof + 1) / 2). The Gaussian kernels are w =
-exp(−d²) with u = 1. For all of them, the gradient of KL at point i is a constant times Σⱼ (pᵢⱼ − qᵢⱼ) uᵢⱼ (yᵢ
-− yⱼ).
+With u = 1 / (1 + d² / dof), the Student kernel is w = u^((dof + 1) / 2). The Gaussian kernels are
+w = exp(−d²) with u = 1. For all of them, the gradient of KL at point i is a constant times
+Σⱼ (pᵢⱼ − qᵢⱼ) uᵢⱼ (yᵢ − yⱼ).
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +15,19 @@ from tsnekit.runtime.jit import Axes, formula
 
 KERNELS = ("student", "gaussian", "sne")
 
+_ONE = np.float32(1)  # with a plain 1, numba would work in float64
+
 
 @formula
 def damping(squared: Any, scale: Any) -> Any:
     """u, from the squared distance."""
-    return 1 / (1 + scale * squared)
+    return _ONE / (_ONE + scale * squared)
+
+
+@formula
+def stretch_of(squared: Any, scale: float, power: float) -> Any:
+    """−log w. A scale of zero stands for the Gaussian kernel."""
+    return power * math.log(_ONE + scale * squared) if scale else squared
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tsnekit.graph.principal import Projection
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.space import Space
+from tsnekit.runtime.card import to_host
 
 # A row is wild beyond this many times the distance that holds nine rows in ten. A map that is held to the
 # layout is meant to show its outliers.
@@ -67,7 +68,7 @@ def _dense_pca(
 ) -> Callable[[np.ndarray], np.ndarray]:
     space = Space.fit(X, "cosine" if by_angle else "euclidean")
     stride = len(X) // max(_SAMPLE_CELLS // X.shape[1], _LEAST_SAMPLE) + 1
-    sample = space.points(X[np.random.default_rng(seed).permutation(len(X))[::stride]])
+    sample = space.points(to_host(X[np.random.default_rng(seed).permutation(len(X))[::stride]]))
     middle = np.median(sample[:256], axis=0)
     sample = sample - middle
     limit = wild * _usual_length(sample)

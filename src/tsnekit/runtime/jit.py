@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -21,11 +22,14 @@ Axes = tuple[int, ...]
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first call, release the GIL while running, and cache on disk where there is a place."""
-    options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return cached_where_possible(partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **_OPTIONS), function)
+
+
+def cached_where_possible(jit: Callable[..., Any], function: Callable[..., Any]) -> Any:
     try:
-        return numba.njit(cache=True, **options)(function)
+        return jit(cache=True)(function)
     except RuntimeError:  # numba found no writable folder: compile in each process instead
-        return numba.njit(**options)(function)
+        return jit()(function)
 
 
 def formula(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -20,8 +20,8 @@ def available() -> int:
     return free
 
 
-def require(n_bytes: float, what: str, advice: str) -> None:
-    if n_bytes > _ALWAYS_FITS and n_bytes > (free := available()):
+def require(n_bytes: float, what: str, advice: str, free: int | None = None) -> None:
+    if n_bytes > _ALWAYS_FITS and n_bytes > (free := available() if free is None else free):
         raise TooLarge(
             f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
             f"{advice}"

@@ -62,6 +62,17 @@ def threads(n_jobs: int | None = None) -> Iterator[None]:
             _team.reset(token)
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep all work on the calling thread, even inside a job that has more."""
+    token = _team.set(None)
+    try:
+        with threads(1):
+            yield
+    finally:
+        _team.reset(token)
+
+
 def thread_count() -> int:
     team = _team.get()
     return team.size if team else 1

@@ -34,16 +34,16 @@ def shown(visible: bool) -> Iterator[None]:
             _display.reset(token)
 
 
-def bar(title: str, total: int) -> Callable[..., None]:
-    """Add a bar, and return the function that advances it."""
+def bar(title: str | None, total: int) -> Callable[..., None]:
+    """Add a bar, unless it has no title, and return the function that advances it."""
     display = _display.get()
-    if display is None:
+    if display is None or title is None:
         return lambda amount=1: None
     task = display.add_task(title, total=total)
     return lambda amount=1: display.update(task, advance=amount)
 
 
-def each(title: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def each(title: str | None, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`parallel.each`, with a bar."""
     advance = bar(title, len(items))
 
