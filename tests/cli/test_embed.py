@@ -124,6 +124,20 @@ def test_clusters_and_three_dimensions():
     assert "<svg" in Path("map.svg").read_text("utf-8")
 
 
+def test_a_title_replaces_the_name_of_the_file():
+    run("embed cells.csv --html map.html --model map.tsne --title Plots")
+    run("place map.tsne cells.csv --html new.html --title June")
+    assert "<h1>Plots</h1>" in Path("map.html").read_text("utf-8")
+    assert "<h1>June</h1>" in Path("new.html").read_text("utf-8")
+
+
+def test_a_page_of_word_vectors_opens_on_the_words():
+    names = {"id": [f"w{i}" for i in range(120)], "word": [f"word {i}" for i in range(120)]}
+    pd.DataFrame(names | {"vector": list(rng.normal(size=(120, 8)))}).to_parquet("words.parquet")
+    run("embed words.parquet --html map.html")
+    assert '"color":1,' in Path("map.html").read_text("utf-8")
+
+
 def test_page_columns_keeps_the_rest_out_of_the_page():
     run("embed cells.csv --html map.html --page-columns id,length")
     html = Path("map.html").read_text("utf-8")
@@ -184,7 +198,7 @@ def test_demo_ends_with_the_page():
 def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "tsnekit", "embed", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--perplexity" in result.stdout
+    assert result.stdout.index("Shaping the map:") < result.stdout.index("--perplexity")
     assert "numpy" not in result.stderr
 
 

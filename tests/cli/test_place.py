@@ -120,6 +120,8 @@ def test_pictures_show_the_old_map_under_the_new_points(monkeypatch):
 def test_strangers_and_missing_codes_are_pointed_out():
     NEW.assign(length=NEW.length + 500).to_csv("far.csv", index=False)
     assert "Novelty is above 2 in 29 rows of 29" in run("place map.tsne far.csv -o far.npy -q").stderr
+    NEW.assign(mass=np.nan).to_csv("gaps.csv", index=False)
+    assert "Most new rows lack mass." in run("place map.tsne gaps.csv -o gaps.npy -q").stderr
     NEW.fillna(-99999).to_csv("coded.csv", index=False)
     assert "--na -99999" in run("place map.tsne coded.csv", 1).stderr
     np.testing.assert_array_equal(placed("coded.csv --na -99999"), placed("new.csv"))

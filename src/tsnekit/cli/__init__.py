@@ -15,7 +15,14 @@ from tsnekit.cli.terminal import PlainErrors
 )
 @click.version_option(package_name="tsnekit")
 def main() -> None:
-    """Fast t-SNE: from a file to a map that you can explore."""
+    """Fast t-SNE: from a file to a map that you can explore.
+
+    \b
+    tsnekit embed cells.h5ad --png cells.png     a figure
+    tsnekit embed texts.parquet                  coordinates, and a page to search
+    tsnekit embed may.xlsx --model map.tsne      the same, and keep the map
+    tsnekit place map.tsne june.xlsx             new rows in that map
+    """
 
 
 main.add_command(embed)

@@ -76,7 +76,7 @@ def embed_on_cluster(
             rows, prepared = data.sample(sample, seed, choices, metric)
         say(f"From a random sample of {len(rows):,} rows:", *prepared.notes)
         contents = page_contents(prepared, page_columns or None)
-        parameters |= {"title": str(pattern), "verbose": int(not quiet)}
+        parameters = {"title": str(pattern), "verbose": int(not quiet), **parameters}
         if sample:
             result = embed(prepared, audit=audit, **parameters)
         else:

@@ -6,11 +6,12 @@ from typing import IO, Any
 import click
 
 from tsnekit.cli import options, terminal
+from tsnekit.cli.sections import Sectioned
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.option("-o", "--output", "table", type=options.NEW_FILE, help="The scores and times: .csv or .tsv.")
 @click.option("--png", "figure", type=options.NEW_FILE, help="The grid of maps: .png, .svg or .pdf.")
 @click.option("--methods", metavar="NAMES", help="Only these, such as tsne,pca,umap.  [default: all nine]")

@@ -7,10 +7,12 @@ from typing import IO, Any
 import click
 
 from tsnekit.cli import cluster, options, terminal
+from tsnekit.cli.sections import Sectioned
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @options.writing
+@click.option("--title", metavar="TEXT", help="Heading of the page and the figure.  [default: FILE]")
 @click.option("--model", type=options.NEW_FILE, help="Keep the map and its data for tsnekit place: .tsne.")
 @options.reading
 @options.choosing
@@ -54,7 +56,7 @@ def embed(
     asked = options.take(Outputs, flags)
     outputs = default_outputs(source) if asked == Outputs() and not (scheduler or sample) else asked
     outputs = replace(outputs, model=model, checkpoint=checkpoint)
-    parameters = {name: value for name, value in flags.items() if value is not None}
+    parameters = {flag: value for flag, value in flags.items() if value is not None}
     parameters["checkpoint"] = checkpoint
     if scheduler or sample:
         if clusters or reading.metadata:
@@ -70,8 +72,8 @@ def embed(
     outputs.check([source, reading.metadata])
 
     table = read_table(source, reading)
-    title = terminal.name_of(source)
-    say(*table.describe(title))
+    name = terminal.name_of(source)
+    say(*table.describe(name))
     prepared = prepare(table, choices, parameters.pop("metric", None))
     say(*prepared.notes)
     contents = page_contents(prepared, page_columns or None)
@@ -80,9 +82,8 @@ def embed(
     from tsnekit.workflows.findings import finding_lines
 
     with terminal.notices(quiet):
-        result = embed(
-            prepared, title=title, clusters=clusters, audit=audit, verbose=int(not quiet), **parameters
-        )
+        parameters.setdefault("title", name)
+        result = embed(prepared, clusters=clusters, audit=audit, verbose=int(not quiet), **parameters)
         say(result.scores_line())
         if result.report:
             say(*finding_lines(result.report))

@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from tsnekit.cli import options, terminal
+from tsnekit.cli.sections import Sectioned
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: 8501, or a free one]")
 @click.option("--no-browser", is_flag=True, help="Print the address, and open no browser.")
 @options.reading

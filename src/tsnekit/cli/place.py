@@ -6,11 +6,13 @@ from typing import IO, Any
 import click
 
 from tsnekit.cli import options, terminal
+from tsnekit.cli.sections import Sectioned
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("map_file", metavar="MAP", type=click.Path(True, dir_okay=False, path_type=Path))
 @options.writing
+@click.option("--title", metavar="TEXT", help="Heading of the page and the figure.  [default: FILE in MAP]")
 @options.reading
 @options.coloring
 @options.missing
@@ -20,6 +22,7 @@ def place(
     map_file: Path,
     source: Path | IO[bytes],
     page_columns: tuple[str, ...],
+    title: str | None,
     n_jobs: int | None,
     quiet: bool,
     **flags: Any,
@@ -51,7 +54,8 @@ def place(
     say(*prepared.notes)
     contents = page_contents(prepared, page_columns or None)
     with terminal.notices(quiet):
-        result = place(model, prepared, title=f"{name} in {map_file.name}", n_jobs=n_jobs, verbose=not quiet)
+        title = f"{name} in {map_file.name}" if title is None else title
+        result = place(model, prepared, title=title, n_jobs=n_jobs, verbose=not quiet)
         say(result.scores_line())
         for line in write_outputs(result, outputs, contents, source):
             say(line)

@@ -202,7 +202,7 @@ def _header_repeats(names: list[str] | None, cells: list[pa.Array]) -> np.ndarra
 def _count_footnotes(rows: np.ndarray, filled: list[np.ndarray]) -> int:
     """The filled `rows` at the end that follow an empty one and have only a first cell, as in a sheet."""
     others = np.flatnonzero(np.any([mask for mask in filled if mask.any()][1:], axis=0))
-    return np.count_nonzero(rows > others[-1]) if len(others) and others[-1] + 1 not in rows else 0
+    return int(np.sum(rows > others[-1])) if len(others) and others[-1] + 1 not in rows else 0
 
 
 def _summary_rows(table: Table, rows: np.ndarray) -> list[str]:

@@ -128,6 +128,12 @@ def count_gaps(values: Any, names: Sequence[str]) -> tuple[np.ndarray, np.ndarra
     return by_row, by_column
 
 
+def mostly_missing(by_row: np.ndarray, by_column: np.ndarray) -> np.ndarray:
+    """From `count_gaps`: for each column, whether over half of the rows that have any value lack it."""
+    n_empty = np.count_nonzero(by_row == len(by_column))
+    return by_column - n_empty > (len(by_row) - n_empty) / 2
+
+
 def column_medians(values: np.ndarray, has_gaps: np.ndarray) -> np.ndarray:
     """Exact where a column has gaps to fill. The rest serve only later files, and come from a sample."""
     medians = np.median(values[:: values.size // (_BLOCK_CELLS // 4) + 1].astype(np.float64), axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tsnekit.io.table import Table, counted, listed
 from tsnekit.prepare import scaling
-from tsnekit.prepare.missing import column_medians, count_gaps, refuse_missing_codes
+from tsnekit.prepare.missing import column_medians, count_gaps, mostly_missing, refuse_missing_codes
 from tsnekit.prepare.recipe import Features, Recipe
 from tsnekit.prepare.selection import Choices, Selection, by_reason, select, with_genes
 
@@ -44,10 +44,7 @@ def prepare(table: Table, choices: Choices | None = None, metric: str | None = N
     measured = recipe.measure(table)
     by_row, by_column = count_gaps(measured, recipe.columns)
 
-    n_empty = np.count_nonzero(by_row == len(recipe.columns))
-    too_sparse = by_column - n_empty > (table.n_rows - n_empty) / 2
-    if choices.columns:
-        too_sparse = by_column == table.n_rows
+    too_sparse = by_column == table.n_rows if choices.columns else mostly_missing(by_row, by_column)
     if too_sparse.any():
         names = np.array(recipe.columns, dtype=object)
         carried |= dict.fromkeys(names[too_sparse], "more than half missing")

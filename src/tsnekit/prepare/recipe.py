@@ -97,6 +97,7 @@ class Recipe:
         if self.depth is not None:
             values = log_normalized(values, self.depth)
         if self.components is not None:
+            assert self.center is not None
             # Without BLAS, whose rounding would differ once the recipe has been saved and loaded.
             values = values @ self.components.T - np.multiply(self.components, self.center, order="C").sum(1)
         elif self.spread is not None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -128,6 +129,7 @@ def _round_marks(low: float, high: float) -> np.ndarray:
     return np.arange(np.ceil(low / step), np.floor(high / step + 1e-9) + 1) * step
 
 
+@cache
 def _viridis() -> list[str]:
     from plotly.colors import hex_to_rgb, sequential
 

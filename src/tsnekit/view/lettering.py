@@ -80,7 +80,7 @@ def _around(reach: np.ndarray) -> np.ndarray:
 
 
 def _within(box: Bbox, frame: Bbox) -> Bbox:
-    return box.translated(*np.maximum(frame.min - box.min, 0) + np.minimum(frame.max - box.max, 0))
+    return box.translated(*np.clip(0, np.subtract(frame.min, box.min), np.subtract(frame.max, box.max)))
 
 
 def _pixels(ax: Any, positions: np.ndarray) -> np.ndarray:

@@ -85,7 +85,8 @@ def write_outputs(
         result.model.save(outputs.model)
         yield f"Wrote {outputs.model}, for tsnekit place. It holds the features of every row."
     among = list(result.prepared.carried) if outputs.figure else contents.carried
-    if (outputs.figure or outputs.page) and not result.prepared.color and (name := color_name(result, among)):
+    name = color_name(result, among) if outputs.figure or outputs.page else None
+    if name and name not in result.prepared.color:
         yield f"Colour: {name}." + " (--color chooses another.)" * (result.clusters is None)
     if outputs.figure:
         with atomic_write(outputs.figure) as draft:

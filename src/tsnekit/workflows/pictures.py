@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsnekit.io.columns import as_text
-from tsnekit.io.table import counted, listed
+from tsnekit.io.table import ROW_NAME, Column, counted, listed
 from tsnekit.prepare.missing import codes_in
 from tsnekit.prepare.plan import Prepared
 from tsnekit.prepare.roles import named_like_label, words
@@ -65,7 +65,7 @@ def result_page(result: Result, contents: PageContents | None = None) -> Page:
     return page(
         result.coordinates(),
         columns=columns,
-        color=color_name(result, contents.carried),
+        color=color_name(result, contents.carried) or _naming_column(result.prepared, contents.carried),
         features=_feature_values(result.prepared, contents.features),
         title=result.title,
         summary={"Scores": result.scores, "Settings": result.settings},
@@ -111,6 +111,24 @@ def color_name(result: Result, among: Sequence[str]) -> str | None:
     return max(
         ranks, key=ranks.__getitem__, default=None if result.novelty is None else next(iter(result.added()))
     )
+
+
+def _naming_column(prepared: Prepared, among: Sequence[str]) -> str | None:
+    """The words or sentences that vectors stand for. A page writes such a column beside the points."""
+    table = prepared.table
+    if table.matrix is None or table.matrix.kind != "vectors":
+        return None
+    for name in among:
+        column = table.columns.get(name)
+        if column is None or name == ROW_NAME or "id" in words(name).split() or not _is_text(column):
+            continue
+        if pc.count_distinct(column.cells, mode="all").as_py() == table.n_rows:
+            return name
+    return None
+
+
+def _is_text(column: Column) -> bool:
+    return pa.types.is_large_string(column.cells.type) and len(column.word_rows) > len(column.cells) / 2
 
 
 def _shown_columns(result: Result, names: Sequence[str]) -> pd.DataFrame:

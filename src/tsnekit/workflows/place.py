@@ -10,8 +10,8 @@ import numpy as np
 from tsnekit.estimators.tsne import TSNE
 from tsnekit.graph.checks import checked
 from tsnekit.io.read import read_table
-from tsnekit.io.table import ReadOptions, Source, Table, counted
-from tsnekit.prepare.missing import count_gaps, refuse_missing_codes
+from tsnekit.io.table import ReadOptions, Source, Table, counted, listed
+from tsnekit.prepare.missing import count_gaps, mostly_missing, refuse_missing_codes
 from tsnekit.prepare.plan import Prepared, describe_carried, describe_features, describe_gaps
 from tsnekit.prepare.recipe import Recipe, columns_named
 from tsnekit.prepare.selection import Choices, match_names, matrix_names, select, with_genes
@@ -54,6 +54,12 @@ def prepare_like(model: TSNE, table: Table, choices: Choices) -> Prepared:
             "rule to fill them."
         )
     features = recipe.scale(recipe.fill(measured, by_row))
+    if len(too_sparse := np.flatnonzero(mostly_missing(by_row, by_column))):
+        warnings.warn(
+            f"Most new rows lack {listed(recipe.columns[i] for i in too_sparse)}. The fitted median stands "
+            "in, which may move them to other groups.",
+            stacklevel=2,
+        )
     if table.matrix is None and not table.cytometry:
         columns = zip(recipe.columns, measured.T, by_column, strict=True)
         refuse_missing_codes(

@@ -95,8 +95,10 @@ def _representation(adata: Any, use_rep: str | None, n_pcs: int | None) -> Any:
 
 def _map_of_graph(adata: Any, key: str, model: TSNE, use_rep: str | None, n_pcs: int | None) -> np.ndarray:
     settings = checked_settings(model)
-    if model.pca:
-        raise ValueError("pca has no part in a map of the neighbour graph. Leave it out.")
+    if model.pca or model.checkpoint or model.device != "cpu":
+        raise ValueError(
+            "pca, checkpoint and device have no part in a map of the neighbour graph. Leave them out."
+        )
     entry = adata.uns.get(key, {})
     name = entry.get(
         "connectivities_key", "connectivities" if key == "neighbors" else f"{key}_connectivities"
