@@ -112,6 +112,10 @@ writing = _together(
 )
 
 # A flag that is not given stays None, which leaves the estimator its own default.
+device = option(
+    "--device", type=click.Choice(["cpu", "cuda"]), help="cuda uses an NVIDIA card.  [default: cpu]"
+)
+
 fitting = _together(
     option(
         "--dims",
@@ -140,7 +144,7 @@ fitting = _together(
         "--method", type=click.Choice(["auto", "exact", "barnes_hut", "fft"]), help="How forces are summed."
     ),
     option("--optimizer", type=click.Choice(["auto", "classic"]), help="classic is the published schedule."),
-    option("--device", type=click.Choice(["cpu", "cuda"]), help="cuda uses an NVIDIA card.  [default: cpu]"),
+    device,
     option("--checkpoint", type=NEW_FILE, help="Keep progress here, and resume from it after a kill."),
     option(
         "--seed",

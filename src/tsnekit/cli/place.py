@@ -16,6 +16,7 @@ from tsnekit.cli.sections import Sectioned
 @options.reading
 @options.coloring
 @options.missing
+@options.device
 @options.jobs
 @options.quiet
 def place(
@@ -23,6 +24,7 @@ def place(
     source: Path | IO[bytes],
     page_columns: tuple[str, ...],
     title: str | None,
+    device: str | None,
     n_jobs: int | None,
     quiet: bool,
     **flags: Any,
@@ -46,7 +48,7 @@ def place(
         outputs = Outputs(beside(source, ".placed.csv"), beside(source, ".placed.html"))
     outputs.check([map_file, source, reading.metadata])
 
-    model = load(map_file)
+    model = load(map_file).set_params(device=device or "cpu")
     table = read_new_rows(source, reading, model)
     name = terminal.name_of(source)
     say(*table.describe(name))

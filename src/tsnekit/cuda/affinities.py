@@ -42,7 +42,7 @@ def calibrate(neighbors: Neighbors, perplexity: Perplexity) -> CardAffinities:
     conditional, check = _probabilities(neighbors.graph, perplexity), neighbors.spotcheck
     if check:
         indices, p = conditional.table()
-        kept = widths.kept_neighbors(*p.shape, perplexity)
+        kept = widths.kept_neighbors(len(p), p.shape[1], perplexity)
         conditional = CardRows.from_table(indices[:, :kept], p[:, :kept])
         check = Spotcheck(check.rows, _probabilities(check.graph, perplexity))
     return CardAffinities(conditional, neighbors.order, check)

@@ -1,7 +1,7 @@
 """New points into a fixed map, on the card. The cost and the descent are those of `layout.placement`."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cupy
 import numpy as np
@@ -11,11 +11,17 @@ from tsnekit.cuda.descent import pull_on, stretch_at
 from tsnekit.cuda.launch import card_kernel, items
 from tsnekit.cuda.repulsion import GridField, PairField, grid_if_quicker
 from tsnekit.layout.extent import Extent
-from tsnekit.layout.placement import MOST_STEPS, SETTLED, fixed_map, is_worth_trying, next_rate, place
+from tsnekit.layout.placement import (
+    MOST_STEPS,
+    SETTLED,
+    bounds_around,
+    fixed_map,
+    is_worth_trying,
+    next_rate,
+    place,
+)
 from tsnekit.layout.similarity import Similarity, axes_of
 from tsnekit.runtime.jit import Array, Axes
-
-_MARGIN = 20.0  # how far beyond the map a point may go
 
 
 @dataclass(frozen=True)
@@ -23,16 +29,15 @@ class CardMap:
     Y: Array
     similarity: Similarity
     field: GridField | PairField
-    bounds: Array  # the least and the greatest coordinates
+    bounds: Array
 
 
 @fixed_map.register(cupy.ndarray)
 def _fixed_map(Y: Array, similarity: Similarity) -> CardMap:
-    extent = Extent.of(Y)
-    extent = replace(extent, low=extent.low - _MARGIN, sides=tuple(s + 2 * _MARGIN for s in extent.sides))
-    grid = grid_if_quicker(len(Y), extent, similarity)
+    bounds = bounds_around(Extent.of(Y))
+    grid = grid_if_quicker(len(Y), Extent.of(bounds), similarity, fineness=2)  # it is made only once
     field = GridField.of(Y, grid, similarity) if grid else PairField(Y, similarity)
-    return CardMap(Y, similarity, field, cupy.asarray([extent.low, extent.low + extent.sides], np.float32))
+    return CardMap(Y, similarity, field, cupy.asarray(bounds))
 
 
 @place.register(CardRows)
@@ -55,9 +60,9 @@ def _place(conditional: CardRows, fixed: CardMap, exaggeration: float = 1.0) -> 
         going = cupy.square(step * rate).sum(axis=1, keepdims=True) > SETTLED**2
         if not going.any():
             break
-        there = cupy.minimum(
-            cupy.maximum(here + cupy.where(going, step * rate, 0), fixed.bounds[0]), fixed.bounds[1]
-        )
+        there = here + step * rate
+        going &= ((there >= fixed.bounds[0]) & (there <= fixed.bounds[1])).all(axis=1, keepdims=True)
+        there = cupy.where(going, there, here)  # the grid ends at the bounds
         new_cost, new_step = cost_and_step(there)
         better = going & (new_cost < cost)[:, None]
         rate = cupy.where(better, next_rate(rate, True), next_rate(rate, False))

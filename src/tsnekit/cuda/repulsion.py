@@ -35,11 +35,15 @@ def _repel(Y: Array, repulsion: Repulsion, extent: Extent, push: Array) -> float
     return float(potential.sum())
 
 
-def grid_if_quicker(n: int, extent: Extent, similarity: Similarity, method: str = "auto") -> Grid | None:
+def grid_if_quicker(
+    n: int, extent: Extent, similarity: Similarity, method: str = "auto", fineness: int = 1
+) -> Grid | None:
     if len(extent.sides) != 2 or method == "exact" or (method == "auto" and n <= _MOST_FOR_PAIRS):
         return None
-    grid = Grid.over(extent, similarity)
-    return grid if max(grid.shape) ** 2 <= max(_MOST_CELLS, 16 * n) else None
+    grid = Grid.over(extent, similarity, fineness)
+    if max(grid.shape) ** 2 <= max(_MOST_CELLS, 16 * n):
+        return grid
+    return grid_if_quicker(n, extent, similarity, method) if fineness > 1 else None
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,8 @@ def affinities_of(
     if count > 1:  # a single region has no border
         neighbors, inverse = np.unique(true, return_inverse=True)
         around = task(np.take, taken(X, neighbors, _regions_around, regions), inverse.reshape(true.shape), 0)
-        (regions,) = kept(
-            task(Regions.narrowed, regions, task(_regions_around, queries, regions)[:, 0], around)
-        )
+        homes = task(np.take, task(_regions_around, queries, regions), 0, 1)
+        (regions,) = kept(task(Regions.narrowed, regions, homes, around))
 
     width, bounds = kept_neighbors(n, k, perplexity), true_distances[:, :10].max(axis=1)
     indices, weights = np.empty((n, width), np.int32), np.empty((n, width), np.float32)

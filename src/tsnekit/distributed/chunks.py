@@ -14,7 +14,9 @@ from tsnekit.graph.distinct import DistinctRows, row_hashes
 
 def as_array(X: Any) -> da.Array:
     """A Dask array or DataFrame as an array whose chunks hold whole rows. Nothing is computed."""
-    X = X.to_dask_array() if hasattr(X, "columns") else X
+    if hasattr(X, "columns"):
+        is_mixed = X._meta.to_numpy().dtype == object and all(dtype.kind in "biuf" for dtype in X.dtypes)
+        X = (X.astype(np.float64) if is_mixed else X).to_dask_array()
     if not isinstance(X, da.Array) or X.ndim != 2 or not X.shape[1] > 0:
         raise ValueError(f"X must have rows, and a known number of columns, but it is {X!r}.")
     if not isinstance(X._meta, np.ndarray) or X.dtype.kind not in "biuf":
@@ -40,7 +42,9 @@ def rows_within(n_bytes: float, X: da.Array) -> int:
 
 def blocks(X: da.Array) -> list[tuple[Delayed, Any]]:
     """Each chunk, and the number of its first row."""
-    return list(zip(X.to_delayed().ravel(), np.cumsum([0, *X.chunks[0]]).tolist(), strict=False))
+    return list(
+        zip(X.to_delayed(optimize_graph=False).ravel(), np.cumsum([0, *X.chunks[0]]).tolist(), strict=False)
+    )
 
 
 def stacked(tasks: Sequence[Delayed], sizes: Sequence[Any], shape: tuple[int, ...], dtype: Any) -> da.Array:

@@ -1,7 +1,7 @@
 """`TSNE(device="cuda")`. The GPU libraries load only once the settings are known to be covered."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -22,8 +22,12 @@ from tsnekit.layout import Settings
 from tsnekit.runtime.card import is_on_card, is_tensor
 
 
-def session_for(parameters: Mapping[str, Any], *inputs: Any) -> AbstractContextManager[None]:
-    """The card, for a fit or for new points."""
+def session_for(device: str, parameters: Mapping[str, Any], *inputs: Any) -> AbstractContextManager[None]:
+    """The device, for a fit or for new points."""
+    if device == "cpu":
+        return nullcontext()
+    if device != "cuda":
+        raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}.")
     metric, init, method = parameters["metric"], parameters["init"], parameters["method"]
     not_covered = {
         f"metric={metric!r}": plain_metric(metric, parameters["metric_params"] or {})
@@ -44,7 +48,7 @@ def session_for(parameters: Mapping[str, Any], *inputs: Any) -> AbstractContextM
 
 
 def for_new_rows(model: Any, method: str, X: Any) -> Any:
-    with session_for(model.reference_.parameters, X, model.reference_.data):
+    with session_for(model.device, model.reference_.parameters, X, model.reference_.data):
         from tsnekit.cuda.data import checked_copy
 
         data = checked_like_fitted(model, X, check=checked_copy)

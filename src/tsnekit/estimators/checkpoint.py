@@ -21,6 +21,7 @@ from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.io.archive import read_archive, write_archive
 from tsnekit.layout import Map
 from tsnekit.layout.optimizers import State
+from tsnekit.quality.points import Points
 
 _KIND, _GRAPH_KIND, _VERSION = "tsnekit checkpoint", "tsnekit checkpoint's graph", 1
 _LEAST_PAUSE = 1.0  # seconds between two writes of the state
@@ -33,6 +34,9 @@ class Checkpoint:
         self._path, self._graph_path, self._due = Path(path), Path(f"{Path(path)}.graph"), 0.0
         data = f"{X.shape} {hashlib.sha256(row_hashes(X).data).hexdigest()}"
         settings = {name: _digest(value) for name, value in parameters.items()}
+        if callable(metric := parameters["metric"]):  # known by what it gives, since many are called <lambda>
+            some = Points(X[:8], metric, parameters["metric_params"]).among(np.arange(min(X.shape[0], 8)))
+            settings["metric"] = joblib.hash(some.astype(np.float32))
         if not self._path.exists():
             self._stored: dict[str, Any] = {"data": data, "settings": settings, "seed": seed}
             self._write()

@@ -74,7 +74,7 @@ class ClusterFit:
         count = np.clip(chunks.rows_within(chunk_bytes(), X), _LEAST_KEPT_ROWS, _MOST_KEPT_ROWS)
         rows = distinct.first[chunks.random_rows(len(distinct.first), count, seed=0)]
         sample = chunks.stacked([chunks.taken(X, rows)], [len(rows)], X.shape[1:], X.dtype)
-        return SampledReference(**vars(whole) | {"data": sample}, rows=rows, fingerprints=self.rows)
+        return SampledReference(**vars(replace(whole, data=sample)), rows=rows, fingerprints=self.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ class SampledReference(Reference):
         if not np.array_equal(chunks.fingerprints(data), self.fingerprints[self.rows]):
             raise ValueError("The Dask array that this map was fitted on has changed since. Fit it again.")
         shared = {field.name: getattr(self, field.name) for field in fields(Reference)}
-        return Reference(**shared | {"data": data, "embedding": self.embedding[self.rows]})
+        return replace(Reference(**shared), data=data, embedding=self.embedding[self.rows])
 
 
 def lazily(model: Any, method: str, X: Any) -> Any:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tsnekit.estimators.checkpoint import Checkpoint
 from tsnekit.estimators.local import LocalFit
 from tsnekit.estimators.parameters import shaping_parameters
 from tsnekit.graph import Affinities
@@ -21,6 +20,7 @@ from tsnekit.layout.fitting import checked_start
 from tsnekit.runtime import parallel
 
 if TYPE_CHECKING:
+    from tsnekit.estimators.checkpoint import Checkpoint
     from tsnekit.estimators.cluster import ClusterFit
 
 
@@ -44,12 +44,12 @@ def map_distinct_rows(
     k = n - 1 if settings.method == "exact" else neighbor_count(model.perplexity_, n)
     stages.require_room(n, k, settings)
     seed = draw_seed(model.random_state)
-    checkpoint = (
-        Checkpoint(model.checkpoint, stages.rows, shaping_parameters(model), seed)
-        if model.checkpoint
-        else None
-    )
-    seed = checkpoint.seed if checkpoint else seed
+    checkpoint = None
+    if model.checkpoint:
+        from tsnekit.estimators.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint(model.checkpoint, stages.rows, shaping_parameters(model), seed)
+        seed = checkpoint.seed
     projection = stages.reduce(distinct, seed)
     if checkpoint and checkpoint.result:
         return Mapped(checkpoint.result, checkpoint.recall, projection)
@@ -82,7 +82,7 @@ def map_distinct_rows(
 
 
 def _affinities(
-    stages: "LocalFit | ClusterFit", k: int, seed: int, checkpoint: Checkpoint | None
+    stages: "LocalFit | ClusterFit", k: int, seed: int, checkpoint: "Checkpoint | None"
 ) -> tuple[Affinities, float]:
     if checkpoint and (kept := checkpoint.affinities()):
         return kept, checkpoint.recall

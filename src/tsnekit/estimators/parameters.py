@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from tsnekit.graph.search import BOOLEAN_METRICS
 from tsnekit.layout import Settings
 from tsnekit.layout.repulsion import METHODS
 from tsnekit.layout.similarity import KERNELS
@@ -16,6 +17,7 @@ from tsnekit.layout.similarity import KERNELS
 _POSITIVE = Interval(Real, 0, None, closed="neither")
 _SHARE = Interval(Real, 0, 1, closed="both")
 _COUNT = Interval(Integral, 1, None, closed="left")
+_NOT_FOR_PCA = ("precomputed", "nan_euclidean", "hamming", "haversine", *BOOLEAN_METRICS)
 
 CONSTRAINTS: dict[str, list[Any]] = {
     "n_components": [_COUNT],
@@ -56,8 +58,10 @@ def shaping_parameters(model: Any) -> dict[str, Any]:
 def checked_settings(model: Any) -> Settings:
     """Check a model's parameters, alone and together, and pick out those of the layout."""
     model._validate_params()
-    if model.pca and model.metric in ("precomputed", "nan_euclidean"):
-        raise ValueError(f"pca needs complete coordinates, which metric={model.metric!r} does not give.")
+    if model.pca and model.metric in _NOT_FOR_PCA:
+        raise ValueError(
+            f"pca needs complete coordinates on a plain scale, which metric={model.metric!r} does not have."
+        )
     return settings_among(vars(model))
 
 

@@ -1,7 +1,6 @@
 """`TSNE`: checks, hands the work to the stages, and stores their results."""
 
 import sys
-from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -167,7 +166,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Map the rows of X. `y` is ignored. Of a Dask array, only the graph comes from the workers."""
         settings = checked_settings(self)
         self.__dict__.pop("reference_", None)  # an earlier fit's copy of its data
-        device = card.session_for(vars(self), X) if self.device == "cuda" else nullcontext()
+        device = card.session_for(self.device, vars(self), X)
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)), device:
             stages = self._stages(X)
             distinct = distinct_rows(stages.rows, distances=self.metric == "precomputed")
@@ -233,7 +232,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _for_new_rows(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self, "reference_")
-        if is_dask(X) and self.device != "cuda":
+        if is_dask(X) and self.device == "cpu":
             from tsnekit.estimators.cluster import lazily
 
             return lazily(self, method, X)
@@ -246,7 +245,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return features.for_all_rows(self._for_features(method, features.values))
 
     def _for_features(self, method: str, X: Any) -> np.ndarray:
-        if self.device == "cuda":
+        if self.device != "cpu":
             return card.for_new_rows(self, method, X)
         data = checked_like_fitted(self, X, self.reference_.parameters["metric"])
         return getattr(self.reference_.beside(data), method)(data)

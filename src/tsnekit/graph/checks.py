@@ -16,6 +16,14 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith("dask.")
 
 
+def _holds_text_or_dates(frame: Any, name: Any, dtype: Any) -> bool:
+    """For the column types of pandas, which have a `kind`, and of polars."""
+    kind = getattr(dtype, "kind", None) or (
+        "M" if dtype.is_temporal() else "f" if dtype.is_numeric() else "O"
+    )
+    return kind in "mM" or (kind == "O" and any(isinstance(cell, str) for cell in frame[name][:1000]))
+
+
 def checked(
     X: Any, *, min_rows: int = 2, distances: bool = False, allow_nan: bool = False, first_row: int = 0
 ) -> Matrix:
@@ -25,11 +33,11 @@ def checked(
             "Only TSNE reads Dask input in chunks. Here, pass X.compute() if it fits, or a sample."
         )
     given = X
-    for name, dtype in getattr(getattr(X, "dtypes", None), "items", tuple)():
-        if dtype.kind in "mM" or (
-            dtype.kind == "O" and any(isinstance(cell, str) for cell in X[name][:1000])
-        ):
+    for name, dtype in zip(getattr(X, "columns", ()), getattr(X, "dtypes", ()), strict=False):
+        if _holds_text_or_dates(X, name, dtype):
             raise ValueError(f"Column {name!r} holds text or dates. Leave it out, or turn it into numbers.")
+    if np.ma.is_masked(X):
+        X = X.astype(np.result_type(X, np.float32)).filled(np.nan)
     X = check_array(
         X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows, input_name="X"
     )

@@ -26,7 +26,7 @@ class Lookup:
     ) -> None:
         self._X, self._projection, self._precomputed = X, projection, metric == "precomputed"
         self.distinct = distinct_rows(X, distances=self._precomputed)
-        hashes = self.distinct.take(row_hashes(X))
+        hashes = self.distinct.take(row_hashes(self._as_key(X)))
         self._by_hash = hashes.argsort(kind="stable")
         self._hashes = hashes[self._by_hash]
 
@@ -44,11 +44,12 @@ class Lookup:
 
     def equal_rows(self, X: Matrix) -> np.ndarray:
         """For each row, the fitted one with the same values, or −1."""
-        hashes = row_hashes(X)
+        hashes = row_hashes(self._as_key(X))
         places = np.searchsorted(self._hashes, hashes).clip(max=len(self._hashes) - 1)
         equal = np.where(self._hashes[places] == hashes, self._by_hash[places], -1)
         if len(rows := np.flatnonzero(equal >= 0)):
-            same = rows_equal(self._in_fitted_form(X[rows]), self._X[self.distinct.first[equal[rows]]])
+            fitted = self._X[self.distinct.first[equal[rows]]]
+            same = rows_equal(self._as_key(self._in_fitted_form(X[rows])), self._as_key(fitted))
             equal[rows[~same]] = -1
         return equal
 
@@ -60,13 +61,18 @@ class Lookup:
         if projection and sparse.issparse(X):
             X = projection(X)
         elif projection:  # row by row, because the rounding of a matrix product depends on its size
-            X = (np.subtract(X, projection.center, dtype=np.float64, order="C")[:, None] @ projection.axes)[
-                :, 0
-            ]
+            centered = np.subtract(X, projection.center, dtype=np.float64, order="C")
+            X = (centered[:, None] @ projection.axes)[:, 0]
         return self._query(X, k, skip)
 
     def nearest_to_fitted(self, rows: np.ndarray, k: int) -> SparseRows:
         return self.nearest(self._X[self.distinct.first[rows]], k, skip=rows)
+
+    def _as_key(self, X: Matrix) -> Matrix:
+        """In a graph, a stored zero is the nearest of neighbours, and tells one row from another."""
+        if not (self._precomputed and sparse.issparse(X) and sparse.issparse(self._X)):
+            return X
+        return sparse.csr_array((np.where(X.data == 0, -1.0, X.data), X.indices, X.indptr), X.shape)
 
     def _in_fitted_form(self, X: Matrix) -> Matrix:
         if sparse.issparse(X) == sparse.issparse(self._X):

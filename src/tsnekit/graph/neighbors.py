@@ -42,6 +42,8 @@ def checked_for_metric(X: Any, metric: Any) -> Matrix:
     X = checked(X, distances=metric == "precomputed", allow_nan=metric == "nan_euclidean")
     if metric == "precomputed" and X.shape[0] != X.shape[1]:
         raise ValueError(f"X should be a square distance matrix, not of shape {X.shape}.")
+    if metric == "precomputed" and not sparse.issparse(X) and X[0].any() != X[:, 0].any():
+        raise ValueError("Only one triangle of the distance matrix is filled. Pass X + X.T.")
     return X
 
 

@@ -24,8 +24,11 @@ class Projection:
         """PCA of dense rows; truncated SVD of sparse ones, which centring would make dense."""
         components = min(components, *X.shape)
         if sparse.issparse(X):
-            scaled = X.astype(np.float64) / typical_size(X.data)
-            return cls(np.zeros(0), _signed(randomized_svd(scaled, components, random_state=seed)[2].T))
+            used, scaled = used_columns(X)
+            scaled.data = scaled.data / np.float64(typical_size(scaled.data))
+            axes = np.zeros((X.shape[1], min(components, len(used))))
+            axes[used] = _signed(randomized_svd(scaled, axes.shape[1], random_state=seed)[2].T)
+            return cls(np.zeros(0), axes)
         blocks = parallel.pieces(len(X), max(2**20 / X.shape[1], 1024))
         center = np.sum(parallel.each(lambda rows: _floats(X[rows]).sum(axis=0), blocks), axis=0) / len(X)
         unit = float(np.abs(_floats(X[:: len(X) // 512 + 1]) - center).max()) or 1.0
@@ -48,6 +51,16 @@ class Projection:
         center = self.center if len(self.center) else 0.0
         blocks = parallel.pieces(len(X), 2**18 / X.shape[1])
         return np.concatenate(parallel.each(lambda rows: (_floats(X[rows]) - center) @ self.axes, blocks))
+
+
+def used_columns(X: Matrix) -> tuple[np.ndarray, Matrix]:
+    """The columns of a CSR matrix that store something, and X without the rest, which may be millions."""
+    is_used = np.zeros(X.shape[1], bool)
+    is_used[X.indices] = is_used[0] = True
+    places = (np.cumsum(is_used) - 1).astype(X.indices.dtype)
+    return np.flatnonzero(is_used), sparse.csr_array(
+        (X.data, places[X.indices], X.indptr), (X.shape[0], places[-1] + 1)
+    )
 
 
 def _floats(block: np.ndarray) -> np.ndarray:

@@ -93,7 +93,8 @@ def typical_size(values: np.ndarray) -> float:
     sizes = np.abs(values.ravel()[:: values.size // 100_000 + 1].astype(np.float64))
     if not sizes.any():
         sizes = np.abs([values.max(initial=0), values.min(initial=0)], dtype=np.float64)
-    return float(np.ldexp(0.5, np.frexp(np.median(sizes[sizes > 0]))[1])) if sizes.any() else 1.0
+    exponent = np.frexp(np.median(sizes[sizes > 0]))[1] if sizes.any() else 1
+    return float(np.ldexp(0.5, max(exponent, -1020)))  # its inverse must be finite too
 
 
 def to_units(values: np.ndarray, unit: float, out: np.ndarray | None = None) -> np.ndarray:

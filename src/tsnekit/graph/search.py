@@ -15,6 +15,7 @@ from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.graph.space import plain_metric
 from tsnekit.runtime import blas, parallel, progress
 
+BOOLEAN_METRICS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
 _TREE_WIDTH = 15  # scikit-learn's own limit for a tree
 
 
@@ -98,13 +99,29 @@ def search_for(
         return BlockSearch(
             X, lambda block, _: (None, distances(block)), np.clip(2**21 / n, 16, 256), distances.unit
         )
-    if stable and metric == "nan_euclidean":  # a matrix product, so one row at a time
-        from sklearn.metrics import pairwise_distances
+    params, prepare = with_default_scales(X, metric, params), for_scikit_learn(X, metric)
+    if callable(metric) or (stable and metric == "nan_euclidean"):
+        from sklearn.metrics import pairwise_distances  # it takes longer to load than a small fit takes
 
-        return BlockSearch(X, lambda block, _: (None, pairwise_distances(block, X, metric, **params)), 1)
-    return _scikit_learn_search(
-        X, metric, with_default_scales(X, metric, params), 2e7 / (n * max(X.size / n, 1))
-    )
+        fitted = prepare(X)
+        # nan_euclidean is a matrix product, whose rounding depends on the number of rows.
+        block_rows = 2e4 / n if callable(metric) else 1
+        return BlockSearch(
+            X,
+            lambda block, _: (None, pairwise_distances(prepare(block), fitted, metric, **params)),
+            block_rows,
+        )
+    return _scikit_learn_search(X, metric, params, prepare)
+
+
+def for_scikit_learn(X: Matrix, metric: Any) -> Callable[[Matrix], Matrix]:
+    """Makes rows like X's safe for scikit-learn's metrics, and for a user's own."""
+    if metric == "nan_euclidean" and not sparse.issparse(X):  # its products cancel far from the origin
+        center = np.ma.median(np.ma.masked_invalid(X[:: len(X) // 256 + 1]), axis=0).filled(0)
+        return lambda rows: np.subtract(rows, center, dtype=np.float64)
+    # The differences of integers wrap around.
+    kept = "fb" if metric in BOOLEAN_METRICS else "f"
+    return lambda rows: rows if rows.dtype.kind in kept else rows.astype(np.float64)
 
 
 def with_default_scales(X: Matrix, metric: Any, params: dict[str, Any]) -> dict[str, Any]:
@@ -117,31 +134,27 @@ def with_default_scales(X: Matrix, metric: Any, params: dict[str, Any]) -> dict[
     return params
 
 
-def _scikit_learn_search(X: Matrix, metric: Any, params: dict[str, Any], block_rows: float) -> BlockSearch:
-    # Imported here, since they take longer to load than a small fit takes.
-    from sklearn.metrics import pairwise_distances
+def _scikit_learn_search(
+    X: Matrix, metric: str, params: dict[str, Any], prepare: Callable[[Matrix], Matrix]
+) -> BlockSearch:
     from sklearn.neighbors import VALID_METRICS, NearestNeighbors
 
     params = dict(params)
     tree = metric in VALID_METRICS["ball_tree"] and not sparse.issparse(X) and X.shape[1] <= _TREE_WIDTH
     known = {*VALID_METRICS["brute"], *VALID_METRICS["ball_tree"]} - {"pyfunc"}
-    if not callable(metric) and metric not in known:
+    if metric not in known:
         raise ValueError(
             f"The 'metric' parameter must be a callable or one of {sorted(known)}, not {metric!r}."
-        )
-    if callable(metric):
-        return BlockSearch(
-            X, lambda block, _: (None, pairwise_distances(block, X, metric, **params)), 2e4 / X.shape[0]
         )
     power = params.pop("p", 2)
     index = NearestNeighbors(
         metric=metric, p=power, metric_params=params or None, algorithm="auto" if tree else "brute"
     )
-    index.fit(X)
+    index.fit(prepare(X))
 
     def candidates(block: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
         with blas.native_pools().select(user_api="openmp").limit(limits=1):
-            distances, found = index.kneighbors(block, k)
+            distances, found = index.kneighbors(prepare(block), k)
         return found, distances
 
-    return BlockSearch(X, candidates, max(block_rows, 128 if tree else 8))
+    return BlockSearch(X, candidates, max(2e7 / max(X.size, X.shape[0]), 128 if tree else 8))

@@ -25,7 +25,7 @@ def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion:
         entropy += _entropy(check.graph) - _entropy(partial)
     if similarity.name == "sne":  # the mean of each row's own KL
         entropy = _entropy(graph)
-    return stretch + repulsion.log_normalizer(Y) - entropy
+    return float(stretch + repulsion.log_normalizer(Y) - entropy)
 
 
 def _entropy(graph: SparseRows) -> float:

@@ -17,7 +17,7 @@ from tsnekit.layout.forces import Field
 from tsnekit.layout.optimizers import Optimizer, State, Tether
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.settings import Settings
-from tsnekit.layout.start import in_dimensions, spectral_start, tether_layout
+from tsnekit.layout.start import in_dimensions, spectral_start, tether_layout, usable_start
 from tsnekit.runtime import parallel
 from tsnekit.runtime.card import library_of, to_host
 
@@ -84,7 +84,7 @@ def optimize(
             state,
             settings.schedule(n),
             Field(edges, repulsion, state.Y.shape),
-            Optimizer(rate, settings.step_size, _LEAST_STIFFNESS * edges.lightest, tether),
+            Optimizer(rate, settings.step_size(n), _LEAST_STIFFNESS * edges.lightest, tether),
             StoppingRule(kl, settings.min_grad_norm * force_per_gradient, settings.n_iter_without_progress),
             watch,
             keep,
@@ -112,7 +112,10 @@ def _layouts(
         spectral = in_dimensions(spectral_start(affinities, dimensions, seed), dimensions, seed)
 
     if kind == "array":
-        start = checked_start(init, shape)
+        # The default optimiser takes too few and too short steps to cross a huge start.
+        start = usable_start(
+            checked_start(init, shape), None if settings.is_classic else settings.start_size, seed
+        )
     else:
         layout = rng.standard_normal(shape) if kind == "random" else guide if kind == "guide" else spectral
         start = settings.start_size * layout

@@ -33,10 +33,10 @@ class Grid:
     per_slope: np.float32  # turns the potential's slope for each cell into the push
 
     @classmethod
-    def over(cls, extent: Extent, similarity: Similarity) -> "Grid":
+    def over(cls, extent: Extent, similarity: Similarity, fineness: int = 1) -> "Grid":
         """Spacings come in octaves, so that the kernel's spectrum is rarely made anew."""
         # A line can afford finer cells.
-        widest = _SPACING * math.sqrt(min(similarity.dof, 1)) * len(extent.sides) / 2
+        widest = _SPACING / fineness * math.sqrt(min(similarity.dof, 1)) * len(extent.sides) / 2
         octaves = min(0, math.floor(math.log2(max(extent.span, 1e-6) / (_LEAST_CELLS * widest))))
         spacing, scale = widest * 2.0**octaves, float(similarity.scale)
         rows, columns = (int(side / spacing) + 5 for side in (*extent.sides, 0)[:2])

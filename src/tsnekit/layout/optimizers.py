@@ -66,6 +66,8 @@ class Optimizer:
         numbers[MOMENTUM], numbers[LEARNING_RATE] = step.momentum, self.learning_rate or 0
         numbers[STEP_SIZE], numbers[FLOOR] = self.step_size, step.exaggeration * self.least_stiffness
         numbers[GROWTH] = self._growth(state.Y, extent, forces, step) if step.growth else 0
+        if 0 < extent.radius < step.least_radius:
+            numbers[GROWTH] = min(step.least_radius / extent.radius - 1, 1)
         numbers[RADIUS], numbers[MEAN:] = extent.radius, extent.mean
         return math.sqrt(move_points(moved, state, forces, self.tether.layout, numbers))
 
@@ -121,7 +123,9 @@ def move_point(
             gain, force = gains[i, axis], moved[i, axis]
             gain = gain + np.float32(0.2) if velocity[i, axis] * force < 0 else gain * np.float32(0.8)
             gains[i, axis] = gain = gain if gain > np.float32(0.01) else np.float32(0.01)
-            velocity[i, axis] = momentum * velocity[i, axis] - numbers[LEARNING_RATE] * gain * force
+            rate = numbers[LEARNING_RATE] * gain
+            rate /= np.float32(1) + rate * numbers[SPRING]  # a full step would overshoot a stiff tether
+            velocity[i, axis] = momentum * velocity[i, axis] - rate * force
     else:
         rate = numbers[STEP_SIZE] / (numbers[PULL_SCALE] * stiffness[i] + numbers[FLOOR] + numbers[SPRING])
         momentum = _UPHILL_MOMENTUM if (climb > 0) & (momentum > _UPHILL_MOMENTUM) else momentum

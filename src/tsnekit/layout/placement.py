@@ -33,12 +33,19 @@ class FixedMap:
     Y: np.ndarray
     similarity: Similarity
     tree: tuple[np.ndarray, ...]
+    bounds: np.ndarray
+
+
+def bounds_around(extent: Extent) -> np.ndarray:
+    """The least and greatest coordinates of a new point. Outside a small map, its cost can fall for ever."""
+    margin = 1 + 0.02 * extent.span
+    return np.array([extent.low - margin, extent.low + extent.sides + margin], np.float32)
 
 
 @singledispatch
 def fixed_map(Y: np.ndarray, similarity: Similarity) -> FixedMap:
     Y = np.array(Y, np.float32, order="C")
-    return FixedMap(Y, similarity, build_tree(Y, Extent.of(Y))[:3])
+    return FixedMap(Y, similarity, build_tree(Y, extent := Extent.of(Y))[:3], bounds_around(extent))
 
 
 @singledispatch
@@ -63,8 +70,8 @@ def place(
         indptr = conditional.indptr[rows.start : rows.stop + 1]
         _place(
             indptr, conditional.indices, conditional.values, fixed.Y, axes_of(fixed.Y), *fixed.tree, numbers,
-            np.empty(128, np.int64), *weighted_points(np.diff(indptr).max()), *weighted_points(n),
-            placed[rows],
+            fixed.bounds, np.empty(128, np.int64), *weighted_points(np.diff(indptr).max()),
+            *weighted_points(n), placed[rows],
         )  # fmt: skip
 
     parallel.each(settle, parallel.pieces(len(placed), _POINTS_PER_PIECE))
@@ -78,7 +85,7 @@ def similarity_of(squared: Any, scale: float, power: float) -> Any:
 
 
 @formula
-def is_worth_trying(p: float, k: int) -> bool:
+def is_worth_trying(p: float, k: int) -> Any:
     """Whether one of k neighbours is heavy enough to be tried as the start."""
     return p * np.float32(4 * k) >= np.float32(1)
 
@@ -139,7 +146,7 @@ def _squared_gap(a: Point, b: Point) -> float:
 @kernel
 def _place(
     indptr: Array, indices: Array, values: Array, Y: Array, axes: Point,
-    links: Array, shapes: Array, points: Array, numbers: Array,
+    links: Array, shapes: Array, points: Array, numbers: Array, bounds: Array,
     stack: Array, neighbors: Array, p: Array, sources: Array, masses: Array, placed: Array,
 ) -> None:  # fmt: skip
     for i in range(len(placed)):
@@ -162,7 +169,10 @@ def _place(
             if not _squared_gap(here, there) > SETTLED**2:
                 break
             new_cost, new_step = _cost_and_step(there, neighbors, p, k, sources, masses, count, numbers)
-            rate = next_rate(rate, new_cost < cost)
-            if new_cost < cost:
+            better = new_cost < cost
+            for axis in range(len(axes)):
+                better &= bounds[0, axis] <= there[axis] <= bounds[1, axis]
+            rate = next_rate(rate, better)
+            if better:
                 here, cost, step = there, new_cost, new_step
         lanes.set_point(placed, i, here)

@@ -19,6 +19,7 @@ class Step:
     tether: float = 0.0  # strength of the fading pull toward the start
     early: bool = False  # while the exaggeration lasts, a run does not stop of itself
     growth: float = 0.0  # the most by which the whole map may be scaled, to relieve its pressure
+    least_radius: float = 0.0  # a map that has shrunk below this is scaled back up
     restart: bool = False  # the optimiser first forgets its velocity and gains
 
 
@@ -36,6 +37,11 @@ def adaptive_schedule(rows: int, max_iter: int, early_exaggeration: float, exagg
         *(Step(exaggeration, 0.99, _TETHER * fade, growth=_GROWTH) for fade in np.geomspace(1, 0.03, fading)),
         *[Step(exaggeration, 0.99, growth=_GROWTH)] * free,
     ]
+
+
+def for_gaussian_kernels(step: Step) -> Step:
+    """Exaggeration shrinks their maps to a dot that never unfolds, and they have no need to grow."""
+    return replace(step, growth=0.0, least_radius=1e-4 * step.early)
 
 
 def classic_schedule(rows: int, max_iter: int, early_exaggeration: float, exaggeration: float) -> list[Step]:

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsnekit.layout.schedule import FAITHFUL_ROWS, Step, adaptive_schedule, classic_schedule
+from tsnekit.layout.schedule import (
+    FAITHFUL_ROWS,
+    Step,
+    adaptive_schedule,
+    classic_schedule,
+    for_gaussian_kernels,
+)
 from tsnekit.layout.similarity import Similarity
 
 _MOST_DIMENSIONS = {"fft": 2, "barnes_hut": 3}
@@ -55,9 +61,10 @@ class Settings:
         """The standard deviation of a start along its first axis."""
         return 1e-4 if self.is_classic else 0.5
 
-    @property
-    def step_size(self) -> float:
+    def step_size(self, rows: int) -> float:
         """The adaptive step, over a point's stiffness. Lighter tails curve more than the stiffness tells."""
+        if self.kernel != "student":  # the more so among few points, where each partner's own step counts
+            return min(0.02 * rows, 2)
         return 2 / min(max(float(self.similarity.power), 1), 4)
 
     def held_strength(self, rows: int) -> float:
@@ -73,8 +80,10 @@ class Settings:
 
     def schedule(self, rows: int) -> list[Step]:
         make = classic_schedule if self.is_classic else adaptive_schedule
-        return make(rows, self.max_iter, self.early_exaggeration, self.exaggeration)
+        steps = make(rows, self.max_iter, self.early_exaggeration, self.exaggeration)
+        return steps if self.kernel == "student" else [for_gaussian_kernels(step) for step in steps]
 
     def classic_rate(self, rows: int) -> float:
-        automatic = max(rows / self.early_exaggeration / 4, 50.0)
+        # A Gaussian spring never slackens, so scikit-learn's floor would tear a small map apart.
+        automatic = max(rows / self.early_exaggeration / 4, 50.0 if self.kernel == "student" else 0)
         return automatic if self.learning_rate == "auto" else float(self.learning_rate)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import lobpcg
+from scipy.sparse.linalg import aslinearoperator, lobpcg
 
-from tsnekit.graph.principal import Projection
+from tsnekit.graph.principal import Projection, used_columns
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.space import Space
@@ -20,6 +20,7 @@ _WILD, _WILD_IF_HELD = 8, 200
 _SAMPLE_CELLS, _LEAST_SAMPLE = 2**20, 2000
 _DENSE_SPECTRUM_ROWS = 500
 _LANDMARKS = 600
+_FARTHEST_START = 5  # in roots of the number of rows, as which a finished map's radius grows
 _ANGLES = ("cosine", "correlation")
 
 
@@ -84,7 +85,7 @@ def _drawn_in(points: np.ndarray, limit: float) -> np.ndarray:
 
 
 def _sparse_pca(X: Matrix, dimensions: int, seed: int, by_angle: bool, wild: float) -> np.ndarray:
-    X = X.astype(np.float64) / (np.abs(X.data).max(initial=0) or 1)
+    X = used_columns(sparse.csr_array(X))[1].astype(np.float64) / (np.abs(X.data).max(initial=0) or 1)
     lengths = np.sqrt(X.power(2).sum(axis=1))
     limit = wild * np.quantile(lengths, 0.9) or np.inf
     X = (
@@ -101,17 +102,18 @@ def spectral_start(affinities: Affinities, dimensions: int, seed: int) -> np.nda
 
     The walk sometimes jumps to any point. Otherwise each small island would take an axis for itself.
     """
-    n, P = len(affinities), affinities.joint().astype(np.float32)
-    degrees = P.sum(axis=1)
+    n, picks = len(affinities), affinities.conditional.to_csr()
+    degrees = picks.sum(axis=0) + picks.sum(axis=1)
     scaling = sparse.diags_array((degrees + 0.1 * degrees.mean()) ** -0.5)
-    walk, count = scaling @ P @ scaling, min(dimensions + 1, n)
+    # As a matrix, the walk would take more memory than all the rest of a fit.
+    either_way, ends = aslinearoperator(picks) + aslinearoperator(picks.T), aslinearoperator(scaling)
+    walk, count = ends @ either_way @ ends, min(dimensions + 1, n)
     if n <= max(_DENSE_SPECTRUM_ROWS, 10 * count):
-        modes = linalg.eigh(walk.toarray(), subset_by_index=(n - count, n - 1))[1][:, ::-1]
+        modes = linalg.eigh(walk @ np.eye(n), subset_by_index=(n - count, n - 1))[1][:, ::-1]
     else:
         guess = np.random.default_rng(seed).standard_normal((n, count + 1), np.float32)
-        with warnings.catch_warnings(
-            action="ignore", category=UserWarning
-        ):  # a start need not have converged
+        # A start need not have converged.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             modes = lobpcg(walk, guess, maxiter=60, tol=1e-3)[1][:, :count]
     # With several islands the constant mode is a mix of the first few; centring removes it wherever it is.
     modes = scaling @ modes
@@ -135,6 +137,16 @@ def _usual_length(points: np.ndarray) -> float:
     """The distance from the origin that holds nine points in ten."""
     sample = points[:: len(points) // 20_000 + 1].astype(np.float64)
     return float(np.quantile(np.linalg.norm(sample, axis=1), 0.9)) or np.inf
+
+
+def usable_start(start: np.ndarray, size: float | None, seed: int) -> np.ndarray:
+    """A user's start, with no flat axis. With `size`, a huge one is shrunk to that."""
+    spreads = start.std(axis=0)
+    if size and np.abs(start).max() > _FARTHEST_START * (10 + len(start) ** 0.5):
+        start = start - np.median(start, axis=0)
+        start = size * _drawn_in(start / _usual_length(start), _WILD)
+    jitter = np.random.default_rng(seed).standard_normal(start.shape) if not spreads.all() else 0
+    return np.where(spreads > 0, start, 1e-4 * jitter)
 
 
 def in_dimensions(layout: np.ndarray, dimensions: int, seed: int) -> np.ndarray:

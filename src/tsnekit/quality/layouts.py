@@ -63,7 +63,7 @@ def factor_r2(factors: Any, Y: Any) -> Score:
     Y = _standard(checked_map(Y, len(factors)))
     if not np.ptp(factors, axis=0).any():
         raise ValueError("The factors do not vary, so there is nothing to explain.")
-    terms = PolynomialFeatures(2).fit_transform(Y / np.maximum(Y.std(axis=0), 1e-100))
+    terms = np.asarray(PolynomialFeatures(2).fit_transform(Y / np.maximum(Y.std(axis=0), 1e-100)))
     residuals = factors - terms @ np.linalg.lstsq(terms, factors)[0]
     return Score(1 - np.square(residuals).sum() / (len(factors) * factors.var(axis=0).sum()))
 

@@ -16,7 +16,7 @@ from tsnekit.graph.inverted import SPARSE_METRICS, SparseDistances
 from tsnekit.graph.neighbors import checked_for_metric, neighbors_of
 from tsnekit.graph.records import typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.graph.search import Search, search_for, with_default_scales
+from tsnekit.graph.search import Search, for_scikit_learn, search_for, with_default_scales
 from tsnekit.graph.space import plain_metric
 from tsnekit.runtime import parallel
 
@@ -82,8 +82,9 @@ class Points:
             index = SparseDistances(X[columns], self.metric)
             return lambda rows: index(X[rows]) * index.unit
         if sparse.issparse(X) or self.metric not in ("euclidean", "sqeuclidean", *_ANGLES):
-            targets = X[columns]
-            return lambda rows: pairwise_distances(X[rows], targets, self.metric, **self.params)
+            prepare = for_scikit_learn(X, self.metric)
+            targets = prepare(X[columns])
+            return lambda rows: pairwise_distances(prepare(X[rows]), targets, self.metric, **self.params)
         points = self.coordinates(columns)
         if self.metric in _ANGLES:
             return lambda rows: np.maximum(1 - self.coordinates(rows) @ points.T, 0)

@@ -304,8 +304,8 @@ def gather(_: Any, points: Any, indices: Any, at: Any, axes: Any) -> Any:
         result = []
         for axis in range(0, dimensions - 1, 2):
             # Two coordinates come in one 64-bit load; in this order, parting them crosses no 128-bit lane.
-            pairs = [collect(lanes, axis, ir.DoubleType()) for lanes in ((0, 1, 4, 5), (2, 3, 6, 7))]
-            result += [e.pick(*pairs, [odd + i for i in (0, 2, 8, 10, 4, 6, 12, 14)]) for odd in (0, 1)]
+            a, c = (collect(lanes, axis, ir.DoubleType()) for lanes in ((0, 1, 4, 5), (2, 3, 6, 7)))
+            result += [e.pick(a, c, [odd + i for i in (0, 2, 8, 10, 4, 6, 12, 14)]) for odd in (0, 1)]
         if dimensions % 2:
             result.append(collect(range(WIDTH), dimensions - 1, _FLOAT))
         return e.pack(result)

@@ -21,7 +21,10 @@ def available() -> int:
 
 
 def require(n_bytes: float, what: str, advice: str, free: int | None = None) -> None:
-    if n_bytes > _ALWAYS_FITS and n_bytes > (free := available() if free is None else free):
+    if n_bytes <= _ALWAYS_FITS:
+        return
+    free = available() if free is None else free
+    if n_bytes > free:
         raise TooLarge(
             f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
             f"{advice}"

@@ -34,6 +34,10 @@ def audit(
     """
     fitted = model if hasattr(model, "fit") else None
     if fitted is not None:
+        if not hasattr(fitted, "metric"):
+            raise ValueError(
+                f"audit takes a fitted TSNE, or a map as an array, not a {type(model).__name__}."
+            )
         check_is_fitted(fitted, "embedding_")
         if metric not in (None, fitted.metric):
             raise ValueError(f"The model was fitted with metric={fitted.metric!r}, not {metric!r}.")

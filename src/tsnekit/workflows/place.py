@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tsnekit.estimators.card import session_for
 from tsnekit.estimators.tsne import TSNE
 from tsnekit.graph.checks import checked
 from tsnekit.io.read import read_table
@@ -16,6 +17,7 @@ from tsnekit.prepare.plan import Prepared, describe_carried, describe_features, 
 from tsnekit.prepare.recipe import Recipe, columns_named
 from tsnekit.prepare.selection import Choices, match_names, matrix_names, select, with_genes
 from tsnekit.runtime import parallel, progress
+from tsnekit.runtime.card import to_card
 from tsnekit.workflows.result import Result
 
 STRANGE = 2.0  # a novelty that about one ordinary row in a hundred reaches
@@ -83,9 +85,11 @@ def place(
     model: TSNE, prepared: Prepared, *, title: str, n_jobs: int | None = None, verbose: bool = False
 ) -> Result:
     reference = model.reference_
-    with parallel.threads(n_jobs), progress.shown(verbose):
+    device = session_for(model.device, reference.parameters, prepared.features.values, reference.data)
+    with parallel.threads(n_jobs), progress.shown(verbose), device:
         X = checked(prepared.features.values, min_rows=1, distances=model.metric == "precomputed")
-        Y, novelty = reference.place(X), reference.novelty(X).astype(np.float32)
+        X = to_card(X) if model.device == "cuda" else X
+        Y, novelty = reference.beside(X).place(X), reference.beside(X).novelty(X).astype(np.float32)
     strangers = np.count_nonzero(novelty > STRANGE)
     if strangers > _USUAL_STRANGERS * len(Y):
         warnings.warn(
