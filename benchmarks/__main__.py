@@ -10,14 +10,13 @@ import click
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import spearmanr
 from sklearn.datasets import load_digits
 from sklearn.metrics import pairwise_distances
 
-from benchmarks.peers import HERE, time_tool
-from benchmarks.worker import TOOLS, load
+from benchmarks.peers import HERE, time_runs
+from benchmarks.worker import GPU_TOOLS, TOOLS, load, save
 from tsnekit import quality
 
 
@@ -31,7 +30,7 @@ def parse_settings(context, option, pairs):
 @click.command(help=__doc__)
 @click.argument("inputs", nargs=-1)
 @click.option(
-    "--tool", "tools", multiple=True, type=click.Choice(list(TOOLS)), help="Only these. Repeatable."
+    "--tool", "tools", multiple=True, type=click.Choice([*TOOLS, *GPU_TOOLS]), help="Only these. Repeatable."
 )
 @click.option("--set", "settings", multiple=True, callback=parse_settings, help="NAME=VALUE for every tool.")
 @click.option(
@@ -52,7 +51,9 @@ def main(inputs, tools, settings, sizes, timeout, repeat_under, output):
         X = load(path)
         for tool in tools or TOOLS:
             map_path = output / f"{name}.{tool}.npy"
-            row = time_tool(tool, path, map_path, settings, timeout, repeat_under)
+            (row,) = time_runs(
+                tool, [{"input": path, "map": map_path, "settings": settings}], timeout, repeat_under
+            )
             if "failure" not in row:
                 row |= scores(X, np.load(map_path), settings)
             rows.append({"input": name, "rows": X.shape[0], "tool": tool, **row})
@@ -81,9 +82,7 @@ def prepared(inputs, sizes, folder):
         X = load(path)
         for size in sorted({min(size, X.shape[0]) for size in sizes}):
             sample = X[np.random.default_rng(0).choice(X.shape[0], size, replace=False)]
-            sample_path = folder / f"{path.stem}-{size}{path.suffix}"
-            (sparse.save_npz if sparse.issparse(X) else np.save)(sample_path, sample)
-            yield sample_path.stem, sample_path
+            yield f"{path.stem}-{size}", save(folder / f"{path.stem}-{size}", sample)
 
 
 def scores(X, Y, settings):

@@ -16,7 +16,7 @@ _EXTRAS = {"tsne-h2pack": "[knn]"}  # its search for large inputs
 
 def python_for(tool):
     """The interpreter that has the tool, which is installed on first use."""
-    if tool == "tsnekit":
+    if tool.startswith("tsnekit"):
         return sys.executable
     python = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
@@ -32,18 +32,22 @@ def python_for(tool):
     return python
 
 
-def time_tool(tool, input_path, map_path, settings, timeout, repeat_under):
-    """Seconds and peak megabytes, or a `failure` that says why there are none."""
+def time_runs(tool, runs, timeout, repeat_under):
+    """For each run, its seconds and the peak megabytes so far, or a `failure` that says why there are none.
+
+    A run names its `input` file, its `settings`, and the file for its `map`.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        result = Path(folder) / "result.json"
-        job = {"tool": tool, "settings": settings, "repeat_under": repeat_under}
-        job |= {"input": str(input_path), "map": str(map_path), "result": str(result)}
+        job, result = Path(folder) / "job.json", Path(folder) / "result.json"
+        contents = {"tool": tool, "runs": runs, "repeat_under": repeat_under, "result": result}
+        job.write_text(json.dumps(contents, default=str))
         try:
-            command = [python_for(tool), "-P", HERE / "worker.py", json.dumps(job)]
+            command = [python_for(tool), "-P", HERE / "worker.py", job]
             subprocess.run(command, check=True, capture_output=True, timeout=timeout)
+            return json.loads(result.read_text())
         except subprocess.TimeoutExpired:
-            return {"failure": f"no result in {timeout:g} s"}
+            failure = f"no result in {timeout:g} s"
         except subprocess.CalledProcessError as error:
             last_lines = error.stderr.decode(errors="replace").strip().splitlines()
-            return {"failure": last_lines[-1][:80] if last_lines else f"exit status {error.returncode}"}
-        return json.loads(result.read_text())
+            failure = last_lines[-1][:80] if last_lines else f"exit status {error.returncode}"
+    return [{"failure": failure} for _ in runs]

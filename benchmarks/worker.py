@@ -1,4 +1,4 @@
-"""Times one tool on one input, in its own process: `python worker.py JOB`, where JOB is JSON.
+"""Times one tool, in its own process: `python worker.py JOB`, where JOB is a JSON file.
 
 It runs in the peers' environment too, so it imports nothing from the project.
 """
@@ -22,13 +22,23 @@ TOOLS = {
     "openTSNE": ("openTSNE.sklearn", {"random_state": 0, "n_jobs": -1}),
     "scikit-learn": ("sklearn.manifold", {"random_state": 0, "n_jobs": -1}),
 }
+GPU_TOOLS = {
+    "tsnekit-cuda": ("tsnekit", {"random_state": 0, "device": "cuda"}),
+    "cuml-cu12": ("cuml.manifold", {}),
+}
 
-# Two tools compile kernels on first use, some of them only above 12,000 rows. The others need only waking.
-WARM_UP_ROWS = {"tsnekit": 13_000, "tsne-h2pack": 13_000}
+# These compile kernels on first use, some of them only for large inputs. The others need only waking.
+WARM_UP_ROWS = {"tsnekit": 13_000, "tsne-h2pack": 13_000, "tsnekit-cuda": 70_000}
 
 
 def load(path):
     return sparse.load_npz(path) if str(path).endswith(".npz") else np.load(path)
+
+
+def save(name, X):
+    path = f"{name}.npz" if sparse.issparse(X) else f"{name}.npy"
+    (sparse.save_npz if sparse.issparse(X) else np.save)(path, X)
+    return path
 
 
 def peak_megabytes():
@@ -41,20 +51,41 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def main(job):
-    module, defaults = TOOLS[job["tool"]]
-    estimator, settings, X = import_module(module).TSNE, defaults | job["settings"], load(job["input"])
-    rows = WARM_UP_ROWS.get(job["tool"], 0)
-    estimator(**settings).fit_transform(X[: rows if X.shape[0] > 4000 and rows else 300])
+def median_seconds(work, repeat_under):
+    """And the result. Short runs are repeated, for every tool alike, or one hiccup would decide a ratio."""
     times = []
-    # Short runs are repeated, for every tool alike, because one hiccup would decide their ratio.
-    while not times or (len(times) < 5 and sum(times) < job["repeat_under"]):
+    while not times or (len(times) < 5 and sum(times) < repeat_under):
         began = time.perf_counter()
-        Y = estimator(**settings).fit_transform(X)
+        result = work()
         times.append(time.perf_counter() - began)
-    np.save(job["map"], np.asarray(Y))
-    Path(job["result"]).write_text(json.dumps({"seconds": np.median(times), "megabytes": peak_megabytes()}))
+    return float(np.median(times)), result
+
+
+def time_run(tool, run, repeat_under, warm_up):
+    module, defaults = (TOOLS | GPU_TOOLS)[tool]
+    estimator, settings, X = import_module(module).TSNE, defaults | run["settings"], load(run["input"])
+    if settings.pop("place", False):  # the last fifth, into a map of the rest
+        model = estimator(**settings).fit(X[: -len(X) // 5])
+        seconds, Y = median_seconds(lambda: model.transform(X[-len(X) // 5 :]), repeat_under)
+    else:
+        if warm_up and settings.get("metric") != "precomputed":
+            rows = WARM_UP_ROWS.get(tool, 0) * (X.shape[0] > 4000)
+            estimator(**settings).fit_transform(X[: max(rows, 300, 4 * int(settings.get("perplexity", 0)))])
+        seconds, Y = median_seconds(lambda: estimator(**settings).fit_transform(X), repeat_under)
+    np.save(run["map"], np.asarray(Y))
+    return {"seconds": seconds, "megabytes": peak_megabytes()}
+
+
+def main(job):
+    """The first two runs are warmed up: a small one and a large one."""
+    results = []
+    for number, run in enumerate(job["runs"]):
+        try:
+            results.append(time_run(job["tool"], run, job["repeat_under"], warm_up=number < 2))
+        except (TypeError, ValueError, MemoryError) as error:
+            results.append({"failure": f"{type(error).__name__}: {error}"[:80]})
+    Path(job["result"]).write_text(json.dumps(results))
 
 
 if __name__ == "__main__":
-    main(json.loads(sys.argv[1]))
+    main(json.loads(Path(sys.argv[1]).read_text()))
