@@ -62,7 +62,7 @@ CASES = [
     Case("spectral start", own_settings={"init": "spectral"}),
     Case("pca 50", own_settings={"pca": 50}, width=1500),
     Case("both repairs", own_settings={"global_weight": 0.5, "density_weight": 0.5}),
-    Case("ParametricTSNE", ours=features.network),
+    Case("ParametricTSNE", ours=features.network, beside=features.regressor),
     Case("transform", {"place": True}, ours=features.transform, beside=("openTSNE",)),
     Case("stages", ours=features.stages),
     Case("find_neighbors", ours=features.neighbors, beside=features.exact_neighbors),

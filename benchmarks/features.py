@@ -6,10 +6,11 @@ import sys
 import anndata
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
+import plotly.express
 from matplotlib.figure import Figure
 from sklearn import manifold
 from sklearn.neighbors import NearestNeighbors
+from sklearn.neural_network import MLPRegressor
 
 import tsnekit
 from benchmarks.peers import python_for
@@ -26,6 +27,12 @@ def fit(X, **settings):
 
 def network(X):
     return lambda: tsnekit.ParametricTSNE(random_state=0).fit_transform(X)
+
+
+def regressor(X):
+    """Only the training of the same layers on a finished map, at scikit-learn's defaults."""
+    Y = fit(X)()
+    return lambda: MLPRegressor(hidden_layer_sizes=(256, 128, 64), random_state=0).fit(X, Y).predict(X)
 
 
 def transform(X):
@@ -108,8 +115,11 @@ def page(X):
 
 
 def plotly_page(X):
-    points = {"x": X[:, 0], "y": X[:, 1], "marker_color": _kinds(X), "customdata": X, "mode": "markers"}
-    return lambda: go.Figure(go.Scattergl(points)).write_html("map.html")
+    """With a legend, and the features on hover."""
+    table = _frame(X).assign(kind=_kinds(X).astype(str))
+    return lambda: plotly.express.scatter(table, "PC0", "PC1", "kind", hover_data=table.columns).write_html(
+        "map.html"
+    )
 
 
 def embed_command(X):

@@ -60,7 +60,7 @@ def _rare_collections() -> Iterator[None]:
     """Sweeping the libraries' many lasting objects, during import and at exit, would take a second."""
     atexit.register(gc.freeze)
     usual = gc.get_threshold()
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(5_000_000)
     try:
         yield
     finally:

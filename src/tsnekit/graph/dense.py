@@ -90,6 +90,7 @@ class DenseSearch:
         n, norm = self._asking, self.space.norm
         tiles, shortlists = Tiles.pack(plan.guide, plan.cells), plan.shortlists()
         indices, distances = np.empty((n, k), np.int32), np.empty((n, k), np.float32)
+        read = self.space.reader(self._X) if plan.candidates > k else None
         asking = [cell[cell < n] for cell in plan.cells]
 
         def search_from(home: int) -> None:
@@ -102,8 +103,8 @@ class DenseSearch:
                 found[short], raw[short] = tiles.nearest(
                     queries[short], plan.candidates, norm, skip=rows[short]
                 )
-            if plan.candidates > k:  # found in a projection, so ranked again in all columns
-                found, raw = keep_nearest(found, squared_distances(self._some_points, rows, found), k)
+            if read:  # found in a projection, so ranked again in all columns
+                found, raw = keep_nearest(found, squared_distances(read, rows, found), k)
             indices[rows], distances[rows] = found, self.space.distances(raw)
 
         progress.each("Neighbours", search_from, [home for home, rows in enumerate(asking) if len(rows)])

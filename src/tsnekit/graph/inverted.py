@@ -5,7 +5,8 @@ from scipy import sparse
 
 from tsnekit.graph.records import to_units, typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.runtime.jit import Array, kernel
+from tsnekit.graph.scan import buffer_size, trim_to_nearest
+from tsnekit.runtime.jit import Array, formula, kernel
 
 SPARSE_METRICS = ("cosine", "euclidean")
 
@@ -40,16 +41,25 @@ class SparseDistances:
         return np.where(squared > 0, squared, 1) if self._cosine else squared  # no direction: at right angles
 
     def __call__(self, X: Matrix) -> np.ndarray:
+        squared = np.empty((X.shape[0], len(self._lengths)))
+        _to_all(*self._arguments(X), squared)
+        return self._distances(squared)
+
+    def nearest(self, X: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's k nearest fitted rows and their distances, in no order."""
+        shape = X.shape[0], buffer_size(k)
+        found, squared = np.empty(shape, np.int32), np.full(shape, np.inf, np.float32)
+        _to_nearest(*self._arguments(X), k, np.empty_like(self._lengths), found, squared)
+        return found[:, :k], self._distances(squared[:, :k].astype(np.float64))
+
+    def _arguments(self, X: Matrix) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
         rows = self._scaled(X)
-        squared = np.add.outer(self._squared_lengths(rows), self._lengths)
-        queries, columns = SparseRows.from_csr(rows), self._columns
-        _subtract_products(
-            queries.indptr, queries.indices, queries.values, columns.indptr, columns.indices, columns.values,
-            squared,
-        )  # fmt: skip
-        if self._cosine:
-            return np.multiply(squared, 0.5, out=squared)
-        return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
+        queries = *vars(SparseRows.from_csr(rows)).values(), self._squared_lengths(rows)
+        return queries, (*vars(self._columns).values(), self._lengths)
+
+    def _distances(self, squared: np.ndarray) -> np.ndarray:
+        np.maximum(squared, 0, out=squared)
+        return squared / 2 if self._cosine else np.sqrt(squared)
 
 
 def _divided(rows: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:
@@ -57,13 +67,38 @@ def _divided(rows: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:
     return rows
 
 
+@formula
+def _squared_gaps(queries: Array, row: int, index: Array, squared: Array) -> None:
+    """From one query to all fitted rows. Both come as CSR arrays and squared lengths, the index by column."""
+    indptr, indices, values, own_lengths = queries
+    column_indptr, column_rows, column_values, lengths = index
+    own = own_lengths[row]
+    for other in range(np.uint64(len(lengths))):
+        squared[other] = own + lengths[other]
+    for cell in range(indptr[row], indptr[row + 1]):
+        column, value = indices[cell], 2 * np.float64(values[cell])
+        for other in range(np.uint64(column_indptr[column]), np.uint64(column_indptr[column + 1])):
+            squared[np.uint32(column_rows[other])] -= value * column_values[other]
+
+
 @kernel
-def _subtract_products(
-    indptr: Array, indices: Array, values: Array, column_indptr: Array, column_rows: Array,
-    column_values: Array, squared: Array,
-) -> None:  # fmt: skip
+def _to_all(queries: Array, index: Array, squared: Array) -> None:
     for row in range(len(squared)):
-        for cell in range(indptr[row], indptr[row + 1]):
-            column, value = indices[cell], 2 * np.float64(values[cell])
-            for other in range(np.uint64(column_indptr[column]), np.uint64(column_indptr[column + 1])):
-                squared[row, np.uint32(column_rows[other])] -= value * column_values[other]
+        _squared_gaps(queries, row, index, squared[row])
+
+
+@kernel
+def _to_nearest(queries: Array, index: Array, k: int, to_all: Array, found: Array, squared: Array) -> None:
+    for row in range(len(found)):
+        _squared_gaps(queries, row, index, to_all)
+        size, limit = 0, np.inf
+        for other in range(np.uint64(len(to_all))):
+            if to_all[other] < limit:
+                found[row, size], squared[row, size] = other, max(to_all[other], 0.0)
+                size += 1
+                if size == found.shape[1]:
+                    kept, bound = trim_to_nearest(found, squared, row, size, k, k + k // 8)
+                    size, limit = np.int64(kept), np.float64(bound)
+        squared[row, size:] = np.inf
+        if size > k:
+            trim_to_nearest(found, squared, row, size, k, k)

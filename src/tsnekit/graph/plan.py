@@ -96,7 +96,7 @@ def narrow_guide(
     if width < _WIDE or space.norm != SQUARES:
         return None
     widths = [guide for guide in _GUIDE_WIDTHS if guide <= width // 2]
-    axes = Projection.fit(space.points(X[:: n // 4000 + 1]), widths[-1], seed).axes
+    axes = Projection.fit(space.points(X[:: n // 4000 + 1]), widths[-1], seed, rough=width > 1000).axes
     candidates = k + max(k // 2, 40)
     for guide_width in widths:
         guide = space.project(X, axes[:, :guide_width])

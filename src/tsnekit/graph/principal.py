@@ -20,8 +20,11 @@ class Projection:
     axes: np.ndarray  # (columns, components)
 
     @classmethod
-    def fit(cls, X: Matrix, components: int, seed: int) -> "Projection":
-        """PCA of dense rows; truncated SVD of sparse ones, which centring would make dense."""
+    def fit(cls, X: Matrix, components: int, seed: int, rough: bool = False) -> "Projection":
+        """PCA of dense rows; truncated SVD of sparse ones, which centring would make dense.
+
+        `rough` axes span nearly the same space, for much less work.
+        """
         components = min(components, *X.shape)
         if sparse.issparse(X):
             used, scaled = used_columns(X)
@@ -36,6 +39,11 @@ class Projection:
         def centered(rows: slice) -> np.ndarray:
             return (_floats(X[rows]) - center) / unit
 
+        if rough:
+            axes = randomized_svd(
+                centered(slice(None)).astype(np.float32), components, n_iter=2, random_state=seed
+            )[2]
+            return cls(center, _signed(axes.T))
         if X.shape[1] > min(_WIDEST_COVARIANCE, 2 * len(X)):
             sample = slice(None, None, len(X) // _MOST_WIDE_ROWS + 1)
             return cls(center, _signed(randomized_svd(centered(sample), components, random_state=seed)[2].T))

@@ -65,7 +65,7 @@ class Tiles:
         Query q ignores row `skip[q]`, and looks in `cells[c]` if `visits[c, q]`; by default, everywhere.
         Near cells should come first. Places that stay empty hold the distance infinity.
         """
-        count, capacity = len(queries), (2 * k // TILE + 2) * TILE
+        count, capacity = len(queries), buffer_size(k)
         skip = np.full(count, -1) if skip is None else skip
         cells = np.arange(len(self.first) - 1) if cells is None else cells
         visits = np.ones((len(cells), count), bool) if visits is None else visits
@@ -92,6 +92,11 @@ class Tiles:
             np.empty(_BATCH * TILE, np.float32),
         )
         return found[:count, :k], distances[:count, :k]
+
+
+def buffer_size(k: int) -> int:
+    """Of the candidates that a query gathers between two trimmings."""
+    return (2 * k // TILE + 2) * TILE
 
 
 @formula
@@ -142,7 +147,7 @@ def _scan(
                     found[hit, slot], distances[hit, slot] = row, block[bit]
                     filled[hit] = slot = slot + np.uint64(row != skip[hit])
                     if slot == np.uint64(capacity):
-                        filled[hit], limits[hit] = _keep_nearest(
+                        filled[hit], limits[hit] = trim_to_nearest(
                             found, distances, np.int64(hit), capacity, k, k + k // 8
                         )
     for query in range(count):
@@ -150,11 +155,11 @@ def _scan(
         for empty in range(size, capacity):
             distances[query, empty] = np.inf
         if size > k:
-            _keep_nearest(found, distances, query, size, k, k)
+            trim_to_nearest(found, distances, query, size, k, k)
 
 
 @kernel
-def _keep_nearest(
+def trim_to_nearest(
     found: Array, distances: Array, query: int, size: int, least: int, most: int,
 ) -> tuple[Any, Any]:  # fmt: skip
     """Move between `least` and `most` of a query's nearest to the front; return how many, and their bound.
@@ -225,42 +230,43 @@ def nearest_in_blocks(
     return best[0]
 
 
-def squared_distances(
-    points_of: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, candidates: np.ndarray
-) -> np.ndarray:
+# For some rows: an array that holds them, their places in it, and a factor that makes each a point.
+Reader = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+def squared_distances(read: Reader, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """From each of `rows` to each of its candidates. Points must have at least TILE columns."""
     # In order of candidate, each wide row is read once and serves all who ask for it.
     keys = np.sort(candidates.ravel().astype(np.int64) << 32 | np.arange(candidates.size))
     others, places = keys >> 32, keys & 0xFFFFFFFF
-    is_new = np.diff(others, prepend=-1) > 0
-    starts, slots = np.r_[np.flatnonzero(is_new), len(keys)], np.cumsum(is_new) - 1
-    points, queries, out = (
-        points_of(rows),
-        places // candidates.shape[1],
-        np.empty(candidates.size, np.float32),
-    )
-    overlap = np.float32(np.arange(TILE) >= TILE - points.shape[1] % TILE)
-    for some in parallel.pieces(len(starts) - 1, 2**17 / points.shape[1]):
-        pairs = slice(starts[some.start], starts[some.stop])
-        block = points_of(others[starts[some]])
-        _squared_distances(
-            block, slots[pairs] - some.start, points, queries[pairs], places[pairs], overlap, out
-        )
+    starts = np.r_[np.flatnonzero(np.diff(others, prepend=-1)), len(keys)]
+    own, queries, out = read(rows), places // candidates.shape[1], np.empty(candidates.size, np.float32)
+    width = own[0].shape[1]
+    overlap = np.float32(np.arange(TILE) >= TILE - width % TILE)
+    for some in parallel.pieces(len(starts) - 1, 2**18 / width):
+        bounds = starts[some.start : some.stop + 1]
+        _squared_distances(*read(others[bounds[:-1]]), bounds, *own, queries, places, overlap, out)
     return out.reshape(candidates.shape)
 
 
 @kernel
 def _squared_distances(
-    points: Array, slots: Array, query_points: Array, queries: Array, places: Array, overlap: Array,
-    out: Array,
+    points: Array, slots: Array, factors: Array, bounds: Array, own_points: Array, own_slots: Array,
+    own_factors: Array, queries: Array, places: Array, overlap: Array, out: Array,
 ) -> None:  # fmt: skip
     width = points.shape[1]
-    for pair in range(len(places)):
-        a, b = slots[pair] * width, queries[pair] * width
-        # The last, partial vector comes first, read so that it ends with the row.
-        gap = lanes.load(points, a + width - TILE, TILE) - lanes.load(query_points, b + width - TILE, TILE)
-        total = gap * gap * lanes.load(overlap, 0, TILE)
-        for axis in range(0, width - TILE + 1, TILE):
-            gap = lanes.load(points, a + axis, TILE) - lanes.load(query_points, b + axis, TILE)
-            total += gap * gap
-        out[places[pair]] = lanes.sums(total)[0]
+    for other in range(len(slots)):
+        for pair in range(bounds[other], bounds[other + 1]):
+            a, b = slots[other] * width, own_slots[queries[pair]] * width
+            # Both points over the second one's factor, so that a gap is a single multiply-add.
+            factor = own_factors[queries[pair]]
+            ratio = factors[other] / factor
+            # The last, partial vector comes first, read so that it ends with the row.
+            gap = ratio * lanes.load(points, a + width - TILE, TILE) - lanes.load(
+                own_points, b + width - TILE, TILE
+            )
+            total = gap * gap * lanes.load(overlap, 0, TILE)
+            for axis in range(0, width - TILE + 1, TILE):
+                gap = ratio * lanes.load(points, a + axis, TILE) - lanes.load(own_points, b + axis, TILE)
+                total += gap * gap
+            out[places[pair]] = lanes.sums(total)[0] * factor * factor

@@ -96,9 +96,7 @@ def search_for(
         return DenseSearch(X, name)
     if name in SPARSE_METRICS:
         distances = SparseDistances(X, name)
-        return BlockSearch(
-            X, lambda block, _: (None, distances(block)), np.clip(2**21 / n, 16, 256), distances.unit
-        )
+        return BlockSearch(X, distances.nearest, np.clip(2**25 / n, 16, 512), distances.unit)
     params, prepare = with_default_scales(X, metric, params), for_scikit_learn(X, metric)
     if callable(metric) or (stable and metric == "nan_euclidean"):
         from sklearn.metrics import pairwise_distances  # it takes longer to load than a small fit takes

@@ -7,7 +7,7 @@ import numpy as np
 
 from tsnekit.graph.records import LARGEST_VALUE, to_units, typical_size
 from tsnekit.graph.rows import Matrix
-from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES
+from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES, Reader
 from tsnekit.runtime import parallel
 from tsnekit.runtime.card import is_on_card, library_of, to_host
 
@@ -17,6 +17,7 @@ _NORMS = {
     "chebyshev": LARGEST,
 }
 _ANGLES = ("cosine", "correlation")
+_ORDINARY = 1e9  # lengths whose ratios and squares are safe in float32
 _SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
@@ -72,6 +73,29 @@ class Space:
         points = library.empty((len(X), len(self.center)), dtype)
         parallel.each(lambda rows: self._convert(X[rows], points[rows]), _blocks(X))
         return points
+
+    def reader(self, X: Matrix) -> Reader:
+        """Where a factor is all that makes a row a point, float32 rows are read in place."""
+        factors = self._factors(X)
+        if factors is None:
+            return lambda rows: (self.points(X[rows]), np.arange(len(rows)), np.ones(len(rows), np.float32))
+        if isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous:
+            return lambda rows: (np.asarray(X), rows.astype(np.int64), factors[rows])
+        return lambda rows: (np.ascontiguousarray(X[rows], np.float32), np.arange(len(rows)), factors[rows])
+
+    def _factors(self, X: Matrix) -> np.ndarray | None:
+        if self.metric == "correlation" or self.scale != 1 or self.center.any():
+            return None
+
+        def lengths_of(rows: slice) -> np.ndarray:
+            with np.errstate(over="ignore"):
+                block = np.ascontiguousarray(X[rows], np.float32)
+                return np.sqrt(np.vecdot(block, block))
+
+        lengths = np.concatenate(parallel.each(lengths_of, _blocks(X)))
+        if lengths.max() > _ORDINARY or (self.metric == "cosine" and lengths.min() < 1 / _ORDINARY):
+            return None
+        return 1 / lengths if self.metric == "cosine" else np.ones_like(lengths)
 
     @property
     def _changes_nothing(self) -> bool:

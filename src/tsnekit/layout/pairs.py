@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tsnekit.layout.similarity import Similarity, axes_of, damping
+from tsnekit.layout.similarity import Similarity, axes_of, damping, similarity_of
 from tsnekit.runtime import lanes, parallel
 from tsnekit.runtime.jit import Array, Axes, formula, kernel
 from tsnekit.runtime.lanes import WIDTH
@@ -24,16 +24,9 @@ def repel_exactly(Y: np.ndarray, similarity: Similarity, push: np.ndarray) -> fl
         masses = np.zeros(sources.shape[1], np.float32)
         masses[:n] = 1
         return sum_sources(
-            sources,
-            masses,
-            n,
-            points.start,
-            points.stop,
-            axes_of(Y),
-            similarity.scale,
-            similarity.power,
+            sources, masses, n, points.start, points.stop, axes_of(Y), similarity.scale, similarity.power,
             push,
-        )
+        )  # fmt: skip
 
     return sum(parallel.each(repel, _pieces(n)))
 
@@ -51,9 +44,9 @@ def sum_sources(
         masses[i] = 0  # subtracting its own w = 1 afterwards would cancel the small terms
         for at in range(0, count, WIDTH):
             offset = here - lanes.load_rows(sources, at, stride, axes, WIDTH)
-            u = damping(lanes.fold(offset * offset), scale)
-            w = u**power * lanes.load(masses, at, WIDTH)
-            force += w * u * offset
+            squared = lanes.fold(offset * offset)
+            w = similarity_of(squared, scale, power) * lanes.load(masses, at, WIDTH)
+            force += w * damping(squared, scale) * offset
             similarities += w
         masses[i] = 1
         lanes.set_point(push, i, lanes.sums(force))

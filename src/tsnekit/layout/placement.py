@@ -13,7 +13,7 @@ import numpy as np
 
 from tsnekit.graph.rows import SparseRows
 from tsnekit.layout.extent import Extent
-from tsnekit.layout.similarity import Similarity, axes_of, damping, stretch_of
+from tsnekit.layout.similarity import Similarity, axes_of, damping, similarity_of, stretch_of
 from tsnekit.layout.tree import build_tree, sources_around
 from tsnekit.runtime import lanes, parallel
 from tsnekit.runtime.jit import formula, kernel
@@ -76,12 +76,6 @@ def place(
 
     parallel.each(settle, parallel.pieces(len(placed), _POINTS_PER_PIECE))
     return placed
-
-
-@formula
-def similarity_of(squared: Any, scale: float, power: float) -> Any:
-    """w, from the squared distance. A scale of zero stands for the Gaussian kernel."""
-    return damping(squared, scale) ** power if scale else math.exp(0 - squared)
 
 
 @formula

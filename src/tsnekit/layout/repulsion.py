@@ -21,6 +21,7 @@ _TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 100.0, 3: 300.0}
 
 # The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, that error swamps the rest.
 LEAST_GRID_TOTAL = 2
+_LEAST_PLAIN_TOTAL = 1e-10  # below it, Gaussian terms may have underflowed, and are summed in logs
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Repulsion:
 @singledispatch
 def repel(Y: np.ndarray, repulsion: Repulsion, extent: Extent, push: np.ndarray) -> float:
     similarity = repulsion.similarity
+    if similarity.name == "gaussian" and (total := repel_exactly(Y, similarity, push)) > _LEAST_PLAIN_TOTAL:
+        return total
     if not similarity.is_student:
         return repel_gaussian(Y, similarity.name == "sne", push)
     method = repulsion.method_for(len(Y), extent)

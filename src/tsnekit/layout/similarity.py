@@ -25,8 +25,14 @@ def damping(squared: Any, scale: Any) -> Any:
 
 
 @formula
+def similarity_of(squared: Any, scale: float, power: float) -> Any:
+    """w, from the squared distance. A scale of zero stands for the Gaussian kernel."""
+    return damping(squared, scale) ** power if scale else math.exp(0 - squared)
+
+
+@formula
 def stretch_of(squared: Any, scale: float, power: float) -> Any:
-    """−log w. A scale of zero stands for the Gaussian kernel."""
+    """−log w"""
     return power * math.log(_ONE + scale * squared) if scale else squared
 
 
