@@ -38,6 +38,7 @@ def test_keeping_only_the_likeliest_picks_costs_little_and_kl_stays_true(monkeyp
     X = curved(20_000, 30, 8)
     whole = TSNE(random_state=0).fit(X)
     monkeypatch.setattr(perplexity, "_WHOLE_ROWS", 1000)
+    monkeypatch.setattr(perplexity, "_MANY_ROWS", 1000)
     assert len(graph.calibrate(graph.find_neighbors(X)).conditional.values) == 39 * len(X)
     trimmed = TSNE(random_state=0).fit(X)
     assert trimmed.kl_divergence_ == pytest.approx(kl_divergence(X, trimmed.embedding_), rel=0.01)

@@ -91,7 +91,7 @@ def _to_all(queries: Array, index: Array, squared: Array) -> None:
 def _to_nearest(queries: Array, index: Array, k: int, to_all: Array, found: Array, squared: Array) -> None:
     for row in range(len(found)):
         _squared_gaps(queries, row, index, to_all)
-        size, limit = 0, np.inf
+        size, limit = np.int64(0), np.inf
         for other in range(np.uint64(len(to_all))):
             if to_all[other] < limit:
                 found[row, size], squared[row, size] = other, max(to_all[other], 0.0)

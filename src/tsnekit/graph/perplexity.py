@@ -18,7 +18,7 @@ from tsnekit.runtime.lanes import WIDTH
 Perplexity = float | Sequence[float] | np.ndarray
 
 DEFAULT_PERPLEXITY = 30.0
-_WHOLE_ROWS = 500_000
+_WHOLE_ROWS, _MANY_ROWS = 30_000, 500_000
 _TOLERANCE = 1e-4  # of the entropy, in nats
 FIRST_GUESS = (-20.0, 1.7, 80.0)  # the log of a row's precision, between its bounds
 MOST_TRIALS, MOST_ENERGY = 64, 100
@@ -54,7 +54,7 @@ def calibrate(
 ) -> Affinities:
     """Each row's probabilities of picking its neighbours. Several perplexities give the mean of theirs.
 
-    After an approximate search of over 500,000 rows, each row keeps only its likeliest picks. `kept` sets
+    After an approximate search of over 30,000 rows, each row keeps only its likeliest picks. `kept` sets
     their number, for a graph that is part of a larger one.
     """
     with parallel.threads(n_jobs):
@@ -88,7 +88,9 @@ def calibrate(
 
 def kept_neighbors(rows: int, found: int, perplexity: Perplexity) -> int:
     """In a large graph, memory goes to the picks that hold most of the weight."""
-    return found if rows <= _WHOLE_ROWS else min(found, math.ceil(1.25 * np.max(perplexity)) + 1)
+    if rows <= _WHOLE_ROWS:
+        return found
+    return min(found, math.ceil((2 if rows <= _MANY_ROWS else 1.25) * np.max(perplexity)) + 1)
 
 
 @singledispatch

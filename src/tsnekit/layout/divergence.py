@@ -1,16 +1,21 @@
 """The objective: KL(P‖Q) = Σ p log p + Σ p (−log w) + log Z, always against the whole P."""
 
+import math
+from dataclasses import replace
 from functools import singledispatch
 
 import numpy as np
+from scipy.special import entr
 
-from tsnekit.graph.records import Affinities
+from tsnekit.graph.records import Affinities, Spotcheck
 from tsnekit.graph.rows import SparseRows
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.similarity import Similarity, axes_of
 from tsnekit.runtime import parallel
-from tsnekit.runtime.card import library_of
+from tsnekit.runtime.card import library_of, to_host
 from tsnekit.runtime.jit import Array, Axes, kernel
+
+_MOST_LOOKED_UP = 400_000
 
 
 def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion: Repulsion) -> float:
@@ -22,7 +27,10 @@ def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion:
         partial = graph.take(check.rows)
         stretch += mean_stretch(check.graph, check.rows, Y, similarity)
         stretch -= mean_stretch(partial, check.rows, Y, similarity)
-        entropy += _entropy(check.graph) - _entropy(partial)
+        # P's entropy is that of the picks, less what is saved where two rows pick each other.
+        both_ways = math.log(2 * len(graph) / len(partial))
+        mutuality = (_entropy(partial) + both_ways - entropy) * float(partial.values.sum()) / len(partial)
+        entropy = _entropy(check.graph) + both_ways - mutuality - _lost_mutuality(graph, check, partial)
     if similarity.name == "sne":  # the mean of each row's own KL
         entropy = _entropy(graph)
     return float(stretch + repulsion.log_normalizer(Y) - entropy)
@@ -31,6 +39,26 @@ def divergence(affinities: Affinities, entropy: float, Y: np.ndarray, repulsion:
 def _entropy(graph: SparseRows) -> float:
     p = graph.values[graph.values > 0] / graph.values.sum(dtype=np.float64)
     return float(-p @ np.log(p))
+
+
+def _lost_mutuality(graph: SparseRows, check: Spotcheck, partial: SparseRows) -> float:
+    """What more would be saved, but that one of two rows that pick each other has missed the other."""
+    true, partial, rows = check.graph.on_host(), partial.on_host(), to_host(check.rows)
+    pickers, finders = (np.repeat(rows, np.diff(part.indptr)).astype(np.int64) for part in (true, partial))
+    missed = np.flatnonzero(
+        ~np.isin(pickers << 32 | true.indices, finders << 32 | partial.indices, assume_unique=True)
+    )
+    stride = len(missed) * len(partial.values) // (len(rows) * _MOST_LOOKED_UP) + 1
+    if not len(missed := missed[::stride]):
+        return 0.0
+    theirs = graph.take(true.indices[missed]).on_host()
+    back = replace(
+        theirs, values=theirs.values * (theirs.indices == np.repeat(pickers[missed], np.diff(theirs.indptr)))
+    )
+    a, b = true.values[missed], back.row_sums()
+    # Where neither row has the other, both may have missed it. About a third of light picks are mutual.
+    saved = np.where(b > 0, entr(a) + entr(b) - entr(a + b), a * math.log(2) / 3)
+    return float(saved.sum()) * stride / len(rows)
 
 
 @singledispatch

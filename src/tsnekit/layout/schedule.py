@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 _EXAGGERATED, _EASING, _FADING = 50, 30, 35
-_TETHER = 0.0025
+_TETHER, _FIRM_TETHER = 0.0025, 0.1
 _GROWTH, _CLASSIC_GROWTH = 0.015, 0.0005
 
 # Up to here the classic optimiser takes scikit-learn's very steps. Beyond, those end far from the minimum.
@@ -31,9 +31,13 @@ def adaptive_schedule(rows: int, max_iter: int, early_exaggeration: float, exagg
     free = round(np.interp(np.log10(rows), np.log10([500, 2000, 10_000, 50_000]), [215, 105, 65, 45]))
     ends = np.cumsum([_EXAGGERATED, _EASING, _FADING, free])
     exaggerated, easing, fading, free = np.diff(ends * min(max_iter, ends[-1]) // ends[-1], prepend=0)
+    # In a larger map, chance would otherwise decide on which side groups pass each other as they form.
+    firmness = (_FIRM_TETHER / _TETHER) ** np.interp(rows, [2500, 6000], [0, 1])
+    tethers = _TETHER * firmness ** np.linspace(1, 0, easing, endpoint=False) ** 1.5
+    eased = zip(np.geomspace(early_exaggeration, exaggeration, easing), tethers, strict=True)
     return [
-        *[Step(early_exaggeration, 0.8, _TETHER, early=True)] * exaggerated,
-        *(Step(e, 0.9, _TETHER, early=True) for e in np.geomspace(early_exaggeration, exaggeration, easing)),
+        *[Step(early_exaggeration, 0.8, _TETHER * firmness, early=True)] * exaggerated,
+        *(Step(e, 0.9, tether, early=True) for e, tether in eased),
         *(Step(exaggeration, 0.99, _TETHER * fade, growth=_GROWTH) for fade in np.geomspace(1, 0.03, fading)),
         *[Step(exaggeration, 0.99, growth=_GROWTH)] * free,
     ]
