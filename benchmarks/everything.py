@@ -34,7 +34,7 @@ class Case:
     width: int = 30
     ours: Callable = features.fit
     beside: tuple[str, ...] | Callable = FASTEST
-    quadratic: bool = False  # its job grows as the square of the rows, so it gets a fifth of them
+    quadratic: bool = False  # its job grows as the square of the rows, so it gets a tenth of them
 
 
 CASES = [
@@ -79,7 +79,7 @@ CASES = [
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1)
-@click.option("--rows", default=1500, show_default=True, help="Of the small input.")
+@click.option("--rows", default=1000, show_default=True, help="Of the small input.")
 @click.option("--alone", is_flag=True, help="Leave out the peers.")
 @click.option("--output", default=HERE / "results", type=click.Path(path_type=Path, resolve_path=True))
 def main(names, rows, alone, output):
@@ -96,7 +96,7 @@ def main(names, rows, alone, output):
 
 
 def sizes_of(case, rows):
-    return [rows * factor // (5 if case.quadratic else 1) for factor in (1, 10, 100)]
+    return [rows * factor // (10 if case.quadratic else 1) for factor in (1, 10, 100)]
 
 
 def key_of(case, n):

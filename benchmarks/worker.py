@@ -69,7 +69,7 @@ def time_run(tool, run, repeat_under, warm_up):
         seconds, Y = median_seconds(lambda: model.transform(X[-len(X) // 5 :]), repeat_under)
     else:
         if warm_up and settings.get("metric") != "precomputed":
-            rows = WARM_UP_ROWS.get(tool, 0) * (X.shape[0] > 4000)
+            rows = WARM_UP_ROWS.get(tool, 0)
             estimator(**settings).fit_transform(X[: max(rows, 300, 4 * int(settings.get("perplexity", 0)))])
         seconds, Y = median_seconds(lambda: estimator(**settings).fit_transform(X), repeat_under)
     np.save(run["map"], np.asarray(Y))
