@@ -53,7 +53,7 @@ CASES = [
     ),
     Case("sparse distances", {"metric": "precomputed", "init": "random"}, data=inputs.distances),
     Case("1-D", {"n_components": 1}, beside=("scikit-learn", "openTSNE")),
-    Case("3-D", {"n_components": 3}, beside=("tsne-h2pack",)),
+    Case("3-D", {"n_components": 3}),
     Case("classic", {"learning_rate": 200.0}),
     Case("barnes_hut", own_settings={"method": "barnes_hut"}),
     Case("exact", own_settings={"method": "exact"}, quadratic=True),
@@ -110,7 +110,8 @@ def time_peers(cases, rows):
         for n in sizes_of(case, rows)[:2]:
             if not callable(case.beside) and n > 2 * case.settings.get("perplexity", 0):
                 path = save(key_of(case, n)[0], case.data(n, case.width))
-                for tool in case.beside:
+                # On small inputs, tsne-h2pack is tens of times slower than the other, or crashes.
+                for tool in case.beside[case.beside == FASTEST and n < 4000 :]:
                     run = {"input": path, "settings": case.settings, "map": f"{tool}{len(runs[tool])}.npy"}
                     runs[tool].setdefault(key_of(case, n), run)
     for tool, its_runs in runs.items():

@@ -50,4 +50,7 @@ def time_runs(tool, runs, timeout, repeat_under):
         except subprocess.CalledProcessError as error:
             last_lines = error.stderr.decode(errors="replace").strip().splitlines()
             failure = last_lines[-1][:80] if last_lines else f"exit status {error.returncode}"
-    return [{"failure": failure} for _ in runs]
+        done = [*(json.loads(result.read_text()) if result.exists() else []), {"failure": failure}][
+            : len(runs)
+        ]
+    return done + (time_runs(tool, runs[len(done) :], timeout, repeat_under) if runs[len(done) :] else [])

@@ -84,7 +84,7 @@ def main(job):
             results.append(time_run(job["tool"], run, job["repeat_under"], warm_up=number < 2))
         except (TypeError, ValueError, MemoryError) as error:
             results.append({"failure": f"{type(error).__name__}: {error}"[:80]})
-    Path(job["result"]).write_text(json.dumps(results))
+        Path(job["result"]).write_text(json.dumps(results))  # each time, since a peer may crash
 
 
 if __name__ == "__main__":

@@ -107,3 +107,13 @@ def test_new_points_stay_near_a_small_map():
     noise = np.random.default_rng(0).normal(size=(350, 10))
     model = TSNE(random_state=0).fit(noise[:50])
     assert np.abs(model.transform(noise[50:])).max() < 1.1 * np.abs(model.embedding_).max() + 1
+
+
+@pytest.mark.parametrize("init", ["pca", "random"])
+def test_hubs_do_not_heat_the_map(init):
+    noise = np.random.default_rng(12).normal(size=(600, 1000))
+    ours, classic = (
+        TSNE(perplexity=5, init=init, optimizer=optimizer, random_state=0).fit(noise).kl_divergence_
+        for optimizer in ("auto", "classic")
+    )
+    assert ours < 1.05 * classic

@@ -19,6 +19,9 @@ _POINTS_PER_PIECE = 32_768
 _LONGEST_STEP = np.float32(5)
 _UPHILL_MOMENTUM = np.float32(0.9)  # at full momentum, overshooting points would heat the whole map
 _GROWTH_PER_PRESSURE = 0.2
+# The rise of the force that counts as heating. In a large map, it also rises while the map unfolds.
+_HEATING, _HEATING_IF_LARGE, _LARGE_MAP = 1.3, 2.2, 20_000
+_COOLING, _LEAST_SHARE = 0.7, 0.2
 
 # The places of one step's numbers in the array that kernels get. The map's mean follows them.
 PULL_SCALE, PUSH_SCALE, SPRING, RADIUS, MOMENTUM, LEARNING_RATE, STEP_SIZE, FLOOR, GROWTH, MEAN = range(10)
@@ -32,6 +35,8 @@ class State:
     steps_taken: int = 0
     best_kl: float = math.inf  # the lowest that the stopping rule has seen, and when
     best_step: int = 0
+    least_force: float = math.inf  # since the exaggeration ended, or the steps were last shortened
+    step_share: float = 1.0
 
     @classmethod
     def at_rest(cls, Y: np.ndarray) -> "State":
@@ -64,12 +69,21 @@ class Optimizer:
         numbers[PULL_SCALE], numbers[PUSH_SCALE] = step.exaggeration * forces.pull_scale, forces.push_scale
         numbers[SPRING] = self.tether.held + step.tether * self.tether.fading
         numbers[MOMENTUM], numbers[LEARNING_RATE] = step.momentum, self.learning_rate or 0
-        numbers[STEP_SIZE], numbers[FLOOR] = self.step_size, step.exaggeration * self.least_stiffness
+        numbers[STEP_SIZE], numbers[FLOOR] = (
+            self.step_size * state.step_share,
+            step.exaggeration * self.least_stiffness,
+        )
         numbers[GROWTH] = self._growth(state.Y, extent, forces, step) if step.growth else 0
         if 0 < extent.radius < step.least_radius:
             numbers[GROWTH] = min(step.least_radius / extent.radius - 1, 1)
         numbers[RADIUS], numbers[MEAN:] = extent.radius, extent.mean
-        return math.sqrt(move_points(moved, state, forces, self.tether.layout, numbers))
+        force = math.sqrt(move_points(moved, state, forces, self.tether.layout, numbers))
+        if not step.early:
+            # Around hubs, full steps can feed an oscillation that spreads until it has scrambled the map.
+            if force > (_HEATING if len(moved) <= _LARGE_MAP else _HEATING_IF_LARGE) * state.least_force:
+                state.step_share, state.least_force = max(state.step_share * _COOLING, _LEAST_SHARE), force
+            state.least_force = min(state.least_force, force)
+        return force
 
     def _growth(self, Y: np.ndarray, extent: Extent, forces: Forces, step: Step) -> float:
         """A gradient step in the log of the map's size, the direction in which single points move slowest."""

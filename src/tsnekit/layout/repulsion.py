@@ -15,7 +15,8 @@ from tsnekit.layout.tree import repel_by_tree
 METHODS = ("auto", "exact", "barnes_hut", "fft")
 
 # Measured costs in nanoseconds. They are constants, so that the choice and the map are the same on every run.
-_PAIR = 0.12
+_PAIR = 0.3
+_GENERAL_POWER = 6  # how much longer a pair takes when w is not u or u^1.5
 _GRID_SETUP, _GRID_CELL, _GRID_POINT = 300_000, 7.0, 12.0
 _TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 100.0, 3: 300.0}
 
@@ -36,9 +37,10 @@ class Repulsion:
 
     def method_for(self, n: int, extent: Extent) -> str:
         dimensions = len(extent.sides)
-        costs = {"exact": _PAIR * n * n * dimensions / 2}
+        slowness = 1 if self.similarity.dof in (1, 2) else _GENERAL_POWER
+        costs = {"exact": slowness * _PAIR * n * n * dimensions / 2}
         if dimensions <= 3:
-            costs["barnes_hut"] = _TREE_SETUP + _TREE_POINT[dimensions] * n
+            costs["barnes_hut"] = _TREE_SETUP + slowness * _TREE_POINT[dimensions] * n
         if dimensions <= 2:
             cells = math.prod(side + 28 for side in Grid.over(extent, self.similarity).shape)
             # The cap on the grid: a few runaway points would otherwise take all memory.
