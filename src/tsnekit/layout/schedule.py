@@ -6,7 +6,7 @@ import numpy as np
 
 _EXAGGERATED, _EASING, _FADING = 50, 30, 35
 _TETHER, _FIRM_TETHER = 0.0025, 0.1
-_GROWTH, _CLASSIC_GROWTH = 0.015, 0.0005
+_GROWTH, _CLASSIC_GROWTH = 0.015, 0.0007
 
 # Up to here the classic optimiser takes scikit-learn's very steps. Beyond, those end far from the minimum.
 FAITHFUL_ROWS = 10_000
