@@ -116,8 +116,9 @@ def test_the_link_and_the_back_button_restore_a_view(visit):
 def test_the_run_plays_beside_its_curve_and_a_click_picks_a_point(visit):
     page = visit("data=routes&n=200")
     settle(page, "Audit:")
-    step, kl, end = page.locator(".player output"), page.locator(".curve output"), picture(page)
-    final = float(kl.inner_text())
+    step, kl = page.locator(".player output"), page.locator(".curve output")
+    expect(kl).not_to_be_empty(timeout=30_000)  # the curve draws after the script has ended
+    final, end = float(kl.inner_text()), picture(page)
     page.locator(".player input").fill("0")
     expect(step).to_contain_text("Step 1 of")
     assert float(kl.inner_text()) > final and picture(page) != end
@@ -129,7 +130,7 @@ def test_the_run_plays_beside_its_curve_and_a_click_picks_a_point(visit):
     page.locator(".picking canvas").click()
     page.wait_for_url("**row=*")
     row = page.locator(".picking .tip").inner_text().split()[1].rstrip(":")
-    expect(page.locator(".st-key-row input")).to_have_value(row)
+    expect(page.locator(".st-key-row input")).to_have_value(row, timeout=30_000)
     expect(page.locator(".js-plotly-plot")).to_have_count(3)
 
 
