@@ -10,6 +10,8 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from playwright.sync_api import Page, sync_playwright
 
@@ -69,9 +71,9 @@ def measure(page: Page, url: str, n: int, names: list[str]) -> None:
         print(f"  {name:<20}{'   '.join(figures)}", flush=True)
 
 
-def main() -> None:
-    sizes = [int(word) for word in sys.argv[1:] if word.isdecimal()] or [600, 10_000]
-    names = [word for word in sys.argv[1:] if word in CHANGES] or list(CHANGES)
+@contextmanager
+def running_lab(width: int, height: int) -> Iterator[tuple[Page, str]]:
+    """An empty page in Chromium, and the address of a lab that ends with the block."""
     command = [sys.executable, "-m", "tsnekit", "lab", "--no-browser", "--port", "0"]
     with (
         subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server,
@@ -80,11 +82,17 @@ def main() -> None:
         try:
             url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-            page = browser.new_page(viewport={"width": 1440, "height": 900})
-            for n in sizes:
-                measure(page, url, n, names)
+            yield browser.new_page(viewport={"width": width, "height": height}), url
         finally:
             server.terminate()
+
+
+def main() -> None:
+    sizes = [int(word) for word in sys.argv[1:] if word.isdecimal()] or [600, 10_000]
+    names = [word for word in sys.argv[1:] if word in CHANGES] or list(CHANGES)
+    with running_lab(1440, 900) as (page, url):
+        for n in sizes:
+            measure(page, url, n, names)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,6 @@
 """Draws the pictures of the README and the docs, beside this file."""
 
 import io
-import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import click
@@ -65,26 +61,16 @@ def reading() -> None:
 @main.command()
 def lab() -> None:
     """The screenshot of lab.md. Needs chromium on the path."""
-    from playwright.sync_api import sync_playwright
+    from benchmarks.lab import running_lab
 
-    command = [sys.executable, "-m", "tsnekit", "lab", "--no-browser", "--port", "0"]
-    with (
-        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server,
-        sync_playwright() as playwright,
-    ):
-        try:
-            url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1280, "height": 740})
-            page.set_default_timeout(120_000)
-            page.goto(url)
-            page.get_by_role("radio", name="Special trips").click()
-            page.wait_for_url("**special=**")
-            page.wait_for_selector("[data-test-script-state=notRunning]")
-            page.wait_for_timeout(8000)  # the animation plays to its end
-            save("lab", page.screenshot())
-        finally:
-            server.terminate()
+    with running_lab(1280, 740) as (page, url):
+        page.set_default_timeout(120_000)
+        page.goto(url)
+        page.get_by_role("radio", name="Special trips").click()
+        page.wait_for_url("**special=**")
+        page.wait_for_selector("[data-test-script-state=notRunning]")
+        page.wait_for_timeout(8000)  # the animation plays to its end
+        save("lab", page.screenshot())
 
 
 def save_figure(name: str, figure, dpi: int = 80) -> None:
