@@ -65,15 +65,15 @@ class CardSearch:
         self._points = self.space.points(X, precision)
         self._tunings: dict[int, tuple[int, Spotcheck]] = {}
 
-    def neighbors(self, k: int, exact: bool = False) -> Neighbors:
-        n, exact = len(self._X), exact or self._is_small(k)
+    def neighbors(self, k: int) -> Neighbors:
+        n, exact = len(self._X), self._is_small(k)
         order = cupy.arange(n) if exact else cupy.argsort(self._cells.cell_of)
         graph = self._search(self._points, k, cupy.arange(n, dtype=np.int32), order, exact, "Neighbours")
         if self._X.dtype != self._precision and self._X.dtype == np.float64:
             farthest = graph.table()[1][:, -1]
             if is_blurred(self.space, self._points, farthest).any():
                 del graph
-                return CardSearch(self._X, self.space.metric, self._seed, np.float64).neighbors(k, exact)
+                return CardSearch(self._X, self.space.metric, self._seed, np.float64).neighbors(k)
         check = None if exact else self._tuned(k)[1]
         recall = recall_of(graph, check) if check else 1.0
         return Neighbors(graph, self.space.unit, recall, order.astype(np.int32), check)
