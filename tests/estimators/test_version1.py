@@ -1,14 +1,19 @@
-"""Every release must open version1.tsne. Never write it again.
+"""Every release must open these files, which release 0.1.0 wrote. Never write them again.
 
-It was made from `table(range(45))` by `tsnekit embed table.csv --pca 3 --model version1.tsne`.
+version1.tsne was made from `table(range(45))` by `tsnekit embed table.csv --pca 3 --model version1.tsne`.
+The checkpoints are of `TSNE(**SETTINGS).fit(POINTS)`; the unfinished one holds the state after step 100.
 """
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
-from tsnekit import load
+from tsnekit import TSNE, load
+
+HERE = Path(__file__).parent
 
 
 def table(numbers):
@@ -24,8 +29,12 @@ def table(numbers):
     return pd.DataFrame(columns)
 
 
+POINTS = table(range(5, 95)).to_numpy() / [10, 5000, 1, 9]
+SETTINGS = {"perplexity": 8, "random_state": 0}
+
+
 def test_the_first_format_still_opens_and_places():
-    model = load(Path(__file__).with_name("version1.tsne"))
+    model = load(HERE / "version1.tsne")
     assert (model.pca, model.random_state, model.embedding_.shape) == (3, 0, (45, 2))
     assert model.recipe_.columns == ["length", "mass", "width", "depth"]
     assert np.array_equal(model.transform(table(range(45))), model.embedding_)
@@ -34,3 +43,36 @@ def test_the_first_format_still_opens_and_places():
     nearest = np.linalg.norm(model.transform(new.iloc[:, ::-1])[:, None] - model.embedding_, axis=2).argmin(1)
     assert np.array_equal(nearest % 3, np.arange(45, 75) % 3)
     assert model.novelty(new).max() < 2 < model.novelty(new.assign(length=200)).min()
+
+
+def copy_of(name, folder):
+    """With its graph, if it has one. A fit writes to its checkpoint."""
+    for file in HERE.glob(f"{name}*"):
+        shutil.copy(file, folder)
+    return folder / name
+
+
+def stored_in(path, member):
+    with np.load(path) as archive:
+        return archive[member]
+
+
+def test_a_finished_checkpoint_of_the_first_format_gives_its_map(tmp_path):
+    path, steps = copy_of("version1-finished.checkpoint", tmp_path), []
+    model = TSNE(**SETTINGS, checkpoint=path, callback=lambda step, Y: steps.append(step)).fit(POINTS)
+    assert not steps and model.outcome_ == "finished"
+    assert np.array_equal(model.embedding_, stored_in(HERE / path.name, "result/embedding"))
+
+
+@pytest.mark.parametrize("with_graph", [True, False])
+def test_an_unfinished_checkpoint_of_the_first_format_goes_on_from_its_state(tmp_path, with_graph):
+    path, maps = copy_of("version1-unfinished.checkpoint", tmp_path), {}
+    if not with_graph:
+        Path(f"{path}.graph").unlink()
+    model = TSNE(**SETTINGS, checkpoint=path, callback=maps.__setitem__).fit(POINTS)
+    assert list(maps) == list(range(101, 331))
+    # The same run, had it not been stopped. Another processor may round its way to a slightly other map.
+    whole = stored_in(HERE / "version1-finished.checkpoint", "result/embedding")
+    assert np.abs(model.embedding_ - whole).max() < 0.05 * np.ptp(whole)
+    again = TSNE(**SETTINGS, checkpoint=path).fit(POINTS)
+    assert np.array_equal(again.embedding_, model.embedding_)
