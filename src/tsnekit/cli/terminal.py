@@ -3,13 +3,17 @@
 import atexit
 import gc
 import logging
+import shlex
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import click
+
+from tsnekit.runtime import wording
 
 
 def say(*lines: str) -> None:
@@ -39,10 +43,33 @@ class PlainErrors(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _plain_errors(), _rare_collections(), warnings.catch_warnings():
+        flags = {
+            parameter.name: parameter
+            for command in self.commands.values()
+            for parameter in command.params
+            if isinstance(parameter, click.Option)
+        }
+        spellings = {name: (_long_form(flag.opts), flag.secondary_opts) for name, flag in flags.items()}
+        in_flags = wording.using(option=partial(_as_flag, spellings))
+        with _plain_errors(), _rare_collections(), warnings.catch_warnings(), in_flags:
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             return super().invoke(ctx)
+
+
+def _long_form(spellings: list[str]) -> str:
+    return next(spelling for spelling in spellings if spelling.startswith("--"))
+
+
+def _as_flag(spellings: dict[str, tuple[str, list[str]]], name: str, value: Any) -> str:
+    """`spellings` has, by the name that a flag sets, its long form and the one that turns it off."""
+    if name not in spellings:
+        return wording.Wording().option(name, value)
+    flag, negations = spellings[name]
+    if isinstance(value, bool | None):
+        return negations[0] if value is False and negations else flag
+    texts = value if isinstance(value, list | tuple) else [value]
+    return " ".join(f"{flag} {shlex.quote(str(text))}" for text in texts)
 
 
 @contextmanager
