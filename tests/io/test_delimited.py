@@ -75,7 +75,7 @@ SAVED_AS = {
 def test_a_file_reads_the_same_however_it_was_saved(form):
     table = read(SAVED_AS[form])
     assert list(table.columns) == list(FRAME)
-    assert table.columns["name"].cells.to_pylist() == list(FRAME.name)
+    assert table.columns["name"].entries.to_pylist() == list(FRAME.name)
     np.testing.assert_array_equal(numbers(table), FRAME[NUMERIC])
     assert not any(column.doubt for column in table.columns.values())
 
@@ -108,7 +108,7 @@ def test_numbers_may_be_names():
 
 @pytest.mark.parametrize("first", ["lost,,,", "lost,NA,NA,NA", "lost,failed,failed,failed"])
 def test_a_first_row_without_numbers_is_kept(first):
-    assert read(lines(HEADER, first, *LINES)).columns["name"].cells[0].as_py() == "lost"
+    assert read(lines(HEADER, first, *LINES)).columns["name"].entries[0].as_py() == "lost"
 
 
 def test_a_row_that_is_only_named_total_is_kept():
@@ -122,17 +122,17 @@ def test_an_empty_row_keeps_its_place_where_only_position_names_a_row():
 
 def test_cells_may_hold_line_breaks_and_comments_may_be_left_off():
     table = read('a,b,comment\n1,5,"two\nlines"\n3,4\n2,9\n')
-    assert table.columns["comment"].cells.to_pylist() == ["two\nlines", "", ""]
+    assert table.columns["comment"].entries.to_pylist() == ["two\nlines", "", ""]
 
 
 def test_a_lone_quotation_mark_in_a_tsv_is_text():
     table = read('a\tb\tword\n1\t5\t"\n3\t4\tx\n2\t9\ty\n7\t1\tz\n')
-    assert table.columns["word"].cells.to_pylist() == ['"', "x", "y", "z"]
+    assert table.columns["word"].entries.to_pylist() == ['"', "x", "y", "z"]
 
 
 def test_thousands_or_decimals_is_left_in_doubt_until_told():
     text = "a;b\n1,234;5\n2,500;7\n"
-    assert "--decimal" in read(text).columns["a"].doubt
+    assert "decimal=','" in read(text).columns["a"].doubt
     assert list(read(text, decimal=",").columns["a"].numbers) == [1.234, 2.5]
     assert list(read(text, decimal=".").columns["a"].numbers) == [1234, 2500]
     assert list(read("a;b\n1.234;0,5\n987;7\n").columns["a"].numbers) == [1234, 987]
@@ -159,7 +159,7 @@ def test_vectors_in_text(form):
         (lines(HEADER, *LINES[:9], "long,1,5,1000,3", *LINES[9:]), "Line 11 has 5 fields"),
         (lines("a,b,c", "1,2,x", "4,3,y", '5,1,"open', "7,2,z"), "Line 4 .* not closed"),
         (GERMAN.replace(";", ","), "4 names, but the rows have 6"),
-        (CLEAN.replace("item", "café").encode("cp1252"), "--encoding"),
+        (CLEAN.replace("item", "café").encode("cp1252"), "encoding='cp1252'"),
         (gzip.compress(CLEAN.encode())[:-20], "Not a readable"),
         (lines("id,v", *(f'{i},"[0.1 0.2 ... 0.3]"' for i in range(5))), "cut short"),
         (lines("id,v", *(f'{i},"[1, 2, 3]"' for i in range(5)), '5,"[1, 2]"'), "2 numbers in row 6"),
@@ -172,7 +172,7 @@ def test_a_mangled_file_gets_its_cause(text, cause):
 
 def test_another_encoding():
     table = read(CLEAN.replace("item", "café").encode("utf-16"), encoding="utf-16")
-    assert table.columns["name"].cells[0].as_py() == "café 0"
+    assert table.columns["name"].entries[0].as_py() == "café 0"
 
 
 def test_repeated_names_stay_apart():

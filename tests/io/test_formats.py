@@ -12,6 +12,7 @@ from scipy import sparse
 
 from tsnekit.io.read import SUFFIXES, read_table
 from tsnekit.io.table import ReadOptions
+from tsnekit.prepare.cytometry import channel_roles
 from tsnekit.runtime.extras import MissingExtraError, import_extra
 
 X = np.random.default_rng(0).normal(size=(12, 4)).astype(np.float32)
@@ -37,7 +38,7 @@ def test_excel_with_a_cover_sheet_a_title_and_dates(tmp_path):
         sheet.append([f"00{i}", datetime.datetime(2024, 3, i + 1), 1.125 * i, i * i])
     book.save(path := tmp_path / "plants.XLSX")
     for table in (read(path), read(path, sheet="data"), read(path, sheet="2"), read(upload(path))):
-        assert [column.cells[2].as_py() for column in table.columns.values()] == [
+        assert [column.entries[2].as_py() for column in table.columns.values()] == [
             "002",
             "2024-03-03",
             "2.25",
@@ -51,11 +52,14 @@ def test_excel_with_a_cover_sheet_a_title_and_dates(tmp_path):
 def test_parquet_with_an_index_categories_and_two_columns_of_vectors(tmp_path):
     frame = pd.DataFrame({"kind": pd.Categorical([1, 2] * 6), "title": list(X), "body": list(2 * X)})
     frame.set_axis(pd.Index(np.arange(12) ** 2, name="square")).to_parquet(path := tmp_path / "a.parquet")
-    with pytest.raises(ValueError, match=r"title, body.*--use"):
+    with pytest.raises(ValueError, match=r"title, body.*use"):
         read(path)
     table = read(upload(path), use="body")
     np.testing.assert_array_equal(table.matrix.values, 2 * X)
-    assert {name: c.role for name, c in table.columns.items()} == {"kind": "labels", "square": "row names"}
+    assert {name: c.declared for name, c in table.columns.items()} == {
+        "kind": "categories",
+        "square": "row names",
+    }
 
 
 def test_lists_of_uneven_length_are_no_vectors(tmp_path):
@@ -83,13 +87,13 @@ def test_npz_carries_arrays_of_matching_length(tmp_path):
     table = read(tmp_path / "a.npz")
     assert (table.matrix.key, table.matrix.names) == ("data", list("abcd"))
     assert list(table.columns) == ["y", "y_name"]
-    assert table.columns["y_name"].cells.to_pylist() == ["no", "yes"] * 6
+    assert table.columns["y_name"].entries.to_pylist() == ["no", "yes"] * 6
     assert "pickled" in table.notes[0]
 
 
 def test_npz_with_two_matrices_asks_which(tmp_path):
     np.savez(tmp_path / "a.npz", train=X, test=X[:5])
-    with pytest.raises(ValueError, match=r"--use: train \(12, 4\), test \(5, 4\)"):
+    with pytest.raises(ValueError, match=r"use: train \(12, 4\), test \(5, 4\)"):
         read(tmp_path / "a.npz")
     assert read(tmp_path / "a.npz", use="test").n_rows == 5
 
@@ -112,11 +116,11 @@ def test_h5ad_prefers_its_components(tmp_path, opened):
         data.write_h5ad(path := tmp_path / "a.h5ad")
     table = read(opened(path))
     assert table.matrix.names == ["PC1", "PC2"]
-    assert table.columns["kind"].cells.to_pylist() == ["b", "t"] * 6
+    assert table.columns["kind"].entries.to_pylist() == ["b", "t"] * 6
     np.testing.assert_array_equal(read(opened(path), use="X").matrix.values.toarray(), X)
     np.testing.assert_array_equal(read(opened(path), use="twice").matrix.values, 2 * X)
     np.testing.assert_array_equal(read(opened(path), use="raw").matrix.values, 3 * X[:, :3])
-    with pytest.raises(ValueError, match="--use: X, X_pca, twice, raw"):
+    with pytest.raises(ValueError, match="use: X, X_pca, twice, raw"):
         read(opened(path), use="X_scvi")
 
 
@@ -126,8 +130,7 @@ def test_mass_cytometry_tells_markers_from_the_rest(tmp_path):
     with (tmp_path / "a.fcs").open("wb") as file:
         flowio.create_fcs(file, np.arange(70.0), list(channels), list(channels.values()))
     table = read(upload(tmp_path / "a.fcs"))
-    assert table.cytometry.mass
-    assert [name for name, column in table.columns.items() if not column.role] == ["142Nd_CD19", "CD3"]
+    assert [name for name, role in channel_roles(table).items() if not role] == ["142Nd_CD19", "CD3"]
     assert list(table.columns["CD3"].numbers[:2]) == [3, 10]
 
 
@@ -139,7 +142,7 @@ def test_projector_pair(tmp_path, metadata, name):
     (tmp_path / "meta.tsv").write_text(metadata)
     table = read(tmp_path / "vectors.tsv", metadata=tmp_path / "meta.tsv")
     assert table.matrix.kind == "vectors"
-    assert table.columns[name].cells.to_pylist() == ['"', "", "null"]
+    assert table.columns[name].entries.to_pylist() == ['"', "", "null"]
 
 
 def test_metadata_of_another_length_is_refused(tmp_path):

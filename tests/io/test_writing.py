@@ -15,14 +15,16 @@ def written(columns, sep=","):
 
 
 @pytest.mark.parametrize("sep", [",", "\t"])
-@pytest.mark.parametrize("cell", ["007", "-5", "-2,5", "+1e-3", "-", "+/+", "CD4+", 'a "b"', "a,\tb\nc", "é"])
-def test_text_is_written_as_typed(cell, sep):
-    assert written({cell: [cell], "x": [-0.5]}, sep) == [[cell, "x"], [cell, "-0.5"]]
+@pytest.mark.parametrize(
+    "entry", ["007", "-5", "-2,5", "+1e-3", "-", "+/+", "CD4+", 'a "b"', "a,\tb\nc", "é"]
+)
+def test_text_is_written_as_typed(entry, sep):
+    assert written({entry: [entry], "x": [-0.5]}, sep) == [[entry, "x"], [entry, "-0.5"]]
 
 
-@pytest.mark.parametrize("cell", ["=1+1", " =A1", "@SUM(A1)", "+A1", "-2+3"])
-def test_a_formula_stays_text(cell):
-    assert written({cell: pa.array([cell]).dictionary_encode()}) == [[f"'{cell}"], [f"'{cell}"]]
+@pytest.mark.parametrize("entry", ["=1+1", " =A1", "@SUM(A1)", "+A1", "-2+3"])
+def test_a_formula_stays_text(entry):
+    assert written({entry: pa.array([entry]).dictionary_encode()}) == [[f"'{entry}"], [f"'{entry}"]]
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 
 from tsnekit.io.columns import table_from_frame
 from tsnekit.io.read import read_table
-from tsnekit.io.table import Matrix, Table
+from tsnekit.io.table import StoredMatrix, Table
 from tsnekit.prepare.plan import prepare
 from tsnekit.prepare.recipe import Recipe
 from tsnekit.prepare.selection import Choices
@@ -25,7 +25,7 @@ GENES = [f"gene{i}" for i in range(80)]
 
 
 def matrix_table(values, names=None, kind="array"):
-    return Table(values.shape[0], {}, Matrix("X", values, names, kind))
+    return Table(values.shape[0], {}, StoredMatrix("X", values, names, kind))
 
 
 def stored_and_loaded(recipe):

@@ -117,7 +117,7 @@ def test_units_in_cells_are_named():
 
 def test_a_doubtful_decimal_mark_matters_only_in_a_feature():
     columns = {"price": ["1,234", "2,500"] * 30, "a": CODES, "b": CODES**2}
-    with pytest.raises(ValueError, match=r"'price' .*--decimal"):
+    with pytest.raises(ValueError, match=r"'price' .*decimal="):
         prepared(columns)
     assert prepared(columns, exclude=["price"]).recipe.columns == ["a", "b"]
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from tsnekit.io.columns import table_from_frame
-from tsnekit.io.table import Matrix, Table
+from tsnekit.io.table import StoredMatrix, Table
 from tsnekit.prepare.plan import prepare
 from tsnekit.prepare.selection import Choices
 from tsnekit.workflows.embed import embed, k_means
@@ -49,8 +49,8 @@ def test_carried_columns_of_any_type_reach_the_page():
 def test_the_page_gets_the_fifty_named_features_that_vary_most(container):
     values = container(rng.normal(size=(200, 70)) * np.repeat([1, 5], [20, 50]))
     names = [f"gene{i}" for i in range(70)]
-    assert page_contents(prepare(Table(200, {}, Matrix("X", values, names)))).features == names[20:]
-    assert page_contents(prepare(Table(200, {}, Matrix("X", values)))).features == []
+    assert page_contents(prepare(Table(200, {}, StoredMatrix("X", values, names)))).features == names[20:]
+    assert page_contents(prepare(Table(200, {}, StoredMatrix("X", values)))).features == []
 
 
 def test_cosine_clusters_follow_direction_and_not_length():

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tsnekit.io.columns import build_table, side_columns
-from tsnekit.io.table import Matrix, ReadOptions, Source, Table, listed, unique_names
+from tsnekit.io.table import ReadOptions, Source, StoredMatrix, Table, listed, unique_names
 from tsnekit.runtime.memory import require
+from tsnekit.runtime.wording import option
 
 _SPARSE_KEYS = {
     "format",
@@ -29,7 +30,7 @@ def read_npy(source: Source, options: ReadOptions) -> Table:
     if array.dtype.names:
         return build_table(((name, array[name]) for name in array.dtype.names), len(array), options)
     values = as_matrix(array, "The array")
-    return Table(len(values), {}, Matrix("the array", values))
+    return Table(len(values), {}, StoredMatrix("the array", values))
 
 
 def read_npz(source: Source, options: ReadOptions) -> Table:
@@ -43,9 +44,11 @@ def read_npz(source: Source, options: ReadOptions) -> Table:
     if key is None or key not in arrays:
         shapes = listed((f"{name} {array.shape}" for name, array in arrays.items()), 20)
         problem = f"has no array {key!r}" if key else f"has {len(blocks) or 'no'} 2-D arrays of numbers"
-        raise ValueError(" ".join([f"The file {problem}. Choose the features with --use: {shapes}.", *notes]))
+        raise ValueError(
+            " ".join([f"The file {problem}. Choose the features with {option('use')}: {shapes}.", *notes])
+        )
     if options.use is None and len(blocks) > 1:
-        notes.append(f"Of the 2-D arrays {listed(blocks)}, reading {key}. (--use chooses another.)")
+        notes.append(f"Of the 2-D arrays {listed(blocks)}, reading {key}. ({option('use')} chooses another.)")
     values = as_matrix(arrays.pop(key), f"Array {key!r}")
     n_rows, n_columns = values.shape
     flat = {
@@ -61,7 +64,7 @@ def read_npz(source: Source, options: ReadOptions) -> Table:
     ]
     names = unique_names(texts[0].astype(str).tolist()) if len(texts) == 1 else None
     columns = side_columns(carried.items(), "arrays of matching length")
-    return Table(n_rows, columns, Matrix(key, values, names), notes=tuple(notes))
+    return Table(n_rows, columns, StoredMatrix(key, values, names), notes=tuple(notes))
 
 
 def as_matrix(array: Any, what: str) -> Any:

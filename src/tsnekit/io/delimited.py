@@ -12,19 +12,20 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 
-from tsnekit.io.grid import HEAD_COLUMNS, HEAD_ROWS, find_layout, grid_table, is_filled, usual_width
-from tsnekit.io.numbers import NUMBER, cell_kinds
+from tsnekit.io.numbers import NUMBER, entry_kinds
+from tsnekit.io.outline import HEAD_COLUMNS, HEAD_ROWS, find_outline, is_filled, outlined_table, usual_width
 from tsnekit.io.table import ReadOptions, Source, Table, counted
 from tsnekit.io.vectors import vector_length
 from tsnekit.runtime.memory import require
+from tsnekit.runtime.wording import option
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
 """Commas come last and so lose ties, because they also stand inside numbers."""
 
-_BYTES_PER_CHARACTER = 6  # The text, its cells, their numbers and the features, all held at once.
+_BYTES_PER_CHARACTER = 6  # The text, its entries, their numbers and the features, all held at once.
 
 Row = tuple[int, list[str]]
-"""The line on which a row starts, counted from 1, and its cells."""
+"""The line on which a row starts, counted from 1, and its entries."""
 
 
 def read_delimited(source: Source, options: ReadOptions) -> Table:
@@ -37,28 +38,28 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
     head = _head(text, sep)
     if not head:
         raise ValueError("The file is empty.")
-    rows = [cells for _, cells in head]
+    rows = [entries for _, entries in head]
     if usual_width(rows) == 1:
         _refuse_wrapped(*head[len(head) // 2])
-    layout = find_layout(rows, options.header)
-    if layout.names and layout.names[0] == "#" and len(layout.names) > usual_width(rows):
-        layout = replace(layout, names=layout.names[1:])  # The header that numpy.savetxt writes.
-    cells: list[pa.Array] = []
-    if layout.first_row < len(head):
-        first_line = head[layout.first_row][0]
-        width = max(usual_width(rows[layout.first_row :]), len(layout.names or ()))
+    outline = find_outline(rows, options.header)
+    if outline.names and outline.names[0] == "#" and len(outline.names) > usual_width(rows):
+        outline = replace(outline, names=outline.names[1:])  # The header that numpy.savetxt writes.
+    entries: list[pa.Array] = []
+    if outline.first_row < len(head):
+        first_line = head[outline.first_row][0]
+        width = max(usual_width(rows[outline.first_row :]), len(outline.names or ()))
         body = text[sum(map(len, islice(_lines(text), first_line - 1))) :]
-        if not (cells := _parse_regular(body, sep, width)):
-            cells, footnotes = _parse_irregular(body, sep, width, first_line)
+        if not (entries := _parse_regular(body, sep, width)):
+            entries, footnotes = _parse_irregular(body, sep, width, first_line)
             if footnotes:
                 note = f"Skipped {counted(footnotes, 'line')} of text below the table."
-                layout = replace(layout, notes=(*layout.notes, note))
+                outline = replace(outline, notes=(*outline.notes, note))
     if sep not in ",\t":
-        layout = replace(
-            layout, notes=(f"Fields are separated by {SEPARATORS.get(sep, sep)}.", *layout.notes)
+        outline = replace(
+            outline, notes=(f"Fields are separated by {SEPARATORS.get(sep, sep)}.", *outline.notes)
         )
     # Semicolons are mostly used where 1.234 means more than a thousand.
-    return grid_table(layout, cells, options, plain_points=sep != ";")
+    return outlined_table(outline, entries, options, plain_points=sep != ";")
 
 
 def read_text(source: Source, encoding: str) -> str:
@@ -77,18 +78,19 @@ def read_text(source: Source, encoding: str) -> str:
         return io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except UnicodeError:
         raise ValueError(
-            f"The file is not {encoding.removesuffix('-sig')} text. Name its encoding, such as --encoding "
-            "cp1252 (Excel on Windows) or --encoding utf-16 (Excel's Unicode text)."
+            f"The file is not {encoding.removesuffix('-sig')} text. Name its encoding, such as "
+            f"{option('encoding', 'cp1252')} (Excel on Windows) or {option('encoding', 'utf-16')} "
+            "(Excel's Unicode text)."
         ) from None
 
 
 def split_rows(text: str, sep: str, first_line: int = 1, **dialect: bool | int) -> Iterator[Row]:
-    csv.field_size_limit(2**31 - 1)  # A cell may hold a document.
+    csv.field_size_limit(2**31 - 1)  # An entry may hold a document.
     reader = csv.reader(_lines(text), delimiter=sep, skipinitialspace=True, **dialect)  # type: ignore[arg-type]
     line = first_line
     try:
-        for cells in reader:
-            yield line, cells
+        for entries in reader:
+            yield line, entries
             line = first_line + reader.line_num
     except csv.Error:
         raise ValueError(
@@ -109,11 +111,11 @@ def _find_separator(text: str) -> str:
     sample = "".join(islice(_lines(text[: 1 << 22]), 2 * HEAD_ROWS))
 
     def score(sep: str) -> tuple[int, bool]:
-        rows = [cells for _, cells in _head(sample, sep)] if sep in sample else []
+        rows = [entries for _, entries in _head(sample, sep)] if sep in sample else []
         if not rows or (width := usual_width(rows)) == 1:
             return (0, True) if sep == "," else (-1, False)
-        cells = [cell for row in rows if len(row) == width for cell in row[:HEAD_COLUMNS]]
-        numbers = (cell_kinds(cells) == NUMBER).sum() + sum(map(vector_length, cells))
+        entries = [entry for row in rows if len(row) == width for entry in row[:HEAD_COLUMNS]]
+        numbers = (entry_kinds(entries) == NUMBER).sum() + sum(map(vector_length, entries))
         return numbers * max(width, HEAD_COLUMNS), sep != " "
 
     return max(SEPARATORS, key=score)
@@ -128,12 +130,16 @@ def _without_comma_padding(text: str, sep: str) -> str:
     return "\n".join(line.rstrip(",") for line in text.split("\n")) if padded else text
 
 
-def _refuse_wrapped(line: int, cells: list[str]) -> None:
-    if not vector_length(cells[0]) and cell_kinds(cells)[0] != NUMBER and re.search(r"[,;\t].*\d", cells[0]):
+def _refuse_wrapped(line: int, entries: list[str]) -> None:
+    if (
+        not vector_length(entries[0])
+        and entry_kinds(entries)[0] != NUMBER
+        and re.search(r"[,;\t].*\d", entries[0])
+    ):
         raise ValueError(
-            f"Line {line} reads as a single field: {cells[0][:40]!r}. Either whole lines are wrapped in "
-            "quotes, as when a spreadsheet saves a file that it opened as one column, or --sep is wrong. "
-            "Export the table again, or remove the outer quotes."
+            f"Line {line} reads as a single field: {entries[0][:40]!r}. Either whole lines are wrapped in "
+            "quotes, as when a spreadsheet saves a file that it opened as one column, or "
+            f"{option('sep')} is wrong. Export the table again, or remove the outer quotes."
         )
 
 
@@ -158,32 +164,32 @@ def _parse_regular(body: str, sep: str, width: int) -> list[pa.Array]:
 
 
 def _parse_irregular(body: str, sep: str, width: int, first_line: int) -> tuple[list[pa.Array], int]:
-    """The columns, and the number of footnotes below them. Refuses a line whose cells may be out of place."""
+    """The columns, and the number of footnotes below them. Refuses a line whose fields may be astray."""
     try:
         rows = list(split_rows(body, sep, first_line, strict=True))
     except ValueError:
         if sep != "\t":
             raise
         rows = list(split_rows(body, sep, first_line, quoting=csv.QUOTE_NONE))
-    rows = [(line, cells) for line, cells in rows if len(cells) == width or is_filled(cells)]
+    rows = [(line, entries) for line, entries in rows if len(entries) == width or is_filled(entries)]
     footnotes = 0
     while width > 1 and len(rows) > 1 and len(last := rows[-1][1]) == 1 and not re.match(r"[-+.\d]", last[0]):
         if last[0].count(sep) >= width - 1:
             break
         rows.pop()
         footnotes += 1
-    full = [cells[:width] for _, cells in rows if len(cells) >= width][:HEAD_ROWS]
-    # Some programs leave out empty cells at the end of a line. That is safe only after the last number.
+    full = [entries[:width] for _, entries in rows if len(entries) >= width][:HEAD_ROWS]
+    # Some programs leave out empty entries at the end of a line. That is safe only after the last number.
     needed = width
-    while needed > 1 and NUMBER not in cell_kinds([cells[needed - 1] for cells in full]):
+    while needed > 1 and NUMBER not in entry_kinds([entries[needed - 1] for entries in full]):
         needed -= 1
-    for line, cells in rows:
-        if len(cells) == 1 < width:
-            _refuse_wrapped(line, cells)
-        if len(cells) < needed or is_filled(cells[width:]):
+    for line, entries in rows:
+        if len(entries) == 1 < width:
+            _refuse_wrapped(line, entries)
+        if len(entries) < needed or is_filled(entries[width:]):
             raise ValueError(
-                f"Line {line} has {counted(len(cells), 'field')} where the table has {width}. Mend that "
-                f"line, or give --sep if fields are not separated by {SEPARATORS.get(sep, sep)}."
+                f"Line {line} has {counted(len(entries), 'field')} where the table has {width}. Mend that "
+                f"line, or give {option('sep')} if fields are not separated by {SEPARATORS.get(sep, sep)}."
             )
-    columns = zip(*((cells + [""] * width)[:width] for _, cells in rows), strict=True)
+    columns = zip(*((entries + [""] * width)[:width] for _, entries in rows), strict=True)
     return [pa.array(column, pa.large_string()) for column in columns], footnotes

@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from tsnekit.io.grid import HEAD_ROWS, find_layout, grid_table, is_filled
+from tsnekit.io.outline import HEAD_ROWS, find_outline, is_filled, outlined_table
 from tsnekit.io.table import ReadOptions, Source, Table, listed
+from tsnekit.runtime.wording import option
 
 
 def read_excel(source: Source, options: ReadOptions) -> Table:
@@ -19,13 +20,13 @@ def read_excel(source: Source, options: ReadOptions) -> Table:
     filled = [i for i, row in enumerate(rows) if is_filled(row)]
     if not filled:
         raise ValueError(f"Sheet {name!r} is empty.")
-    layout = find_layout([rows[i] for i in filled[:HEAD_ROWS]], options.header)
+    outline = find_outline([rows[i] for i in filled[:HEAD_ROWS]], options.header)
     if others and options.sheet is None:
-        note = f"Reading sheet {name!r}. (--sheet chooses another: {listed(others)}.)"
-        layout = replace(layout, notes=(note, *layout.notes))
-    body = rows[filled[layout.first_row] :] if layout.first_row < len(filled) else []
-    cells = [pa.array(column, pa.large_string()) for column in zip(*body, strict=True)]
-    return grid_table(layout, cells, options, plain_points=True)
+        note = f"Reading sheet {name!r}. ({option('sheet')} chooses another: {listed(others)}.)"
+        outline = replace(outline, notes=(note, *outline.notes))
+    body = rows[filled[outline.first_row] :] if outline.first_row < len(filled) else []
+    entries = [pa.array(column, pa.large_string()) for column in zip(*body, strict=True)]
+    return outlined_table(outline, entries, options, plain_points=True)
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[str, list[list[Any]]]:
@@ -34,7 +35,9 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[str, list
     if wanted is not None:
         known = {str(i + 1): name for i, name in enumerate(names)} | {name.casefold(): name for name in names}
         if (name := known.get(wanted.casefold())) is None:
-            raise ValueError(f"--sheet {wanted}: no such sheet. The workbook has: {listed(names, 20)}")
+            raise ValueError(
+                f"{option('sheet', wanted)}: no such sheet. The workbook has: {listed(names, 20)}"
+            )
         return name, _values(book, name)
     for sheet in book.sheets_metadata:
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:

@@ -13,22 +13,23 @@ import pyarrow as pa
 import scipy.sparse
 
 from tsnekit.io.arrays import as_matrix
-from tsnekit.io.columns import as_text, frame_cells, side_columns
-from tsnekit.io.table import Column, Genes, Matrix, ReadOptions, Source, Table, listed, unique_names
+from tsnekit.io.columns import as_text, frame_columns, side_columns
+from tsnekit.io.table import Column, Genes, ReadOptions, Source, StoredMatrix, Table, listed, unique_names
 from tsnekit.runtime.extras import import_extra
 from tsnekit.runtime.memory import require
+from tsnekit.runtime.wording import option
 
 
 def read_h5ad(source: Source, options: ReadOptions) -> Table:
     with _opened(source) as data:
         matrix = _matrix(data, options.use or ("X_pca" if "X_pca" in data.obsm else "X"))
         genes = Genes(_gene_names(data), partial(_read_genes, source))
-    return Table(data.n_obs, side_columns(frame_cells(data.obs), "obs"), matrix, genes=genes)
+    return Table(data.n_obs, side_columns(frame_columns(data.obs), "obs"), matrix, genes=genes)
 
 
 def write_h5ad(
     path: Path,
-    coordinates: np.ndarray,
+    obsm: Mapping[str, np.ndarray],
     carried: Mapping[str, pa.Array],
     added: Mapping[str, pa.Array],
     original: Path | None,
@@ -37,20 +38,25 @@ def write_h5ad(
     anndata = import_extra("anndata", "Writing .h5ad")
     if original is None:
         data = anndata.AnnData(
-            obs=pd.DataFrame(index=pd.Index(map(str, range(len(coordinates))), dtype=object))
+            obs=pd.DataFrame(index=pd.Index(map(str, range(len(obsm["X_tsne"]))), dtype=object))
         )
     else:
         data = _open(original, backed=False)
-        own = {*unique_names(name for name, _ in frame_cells(data.obs)), *data.var_names, *_gene_names(data)}
-        carried = {name: cells for name, cells in carried.items() if name not in own}
-    for name, cells in {**carried, **added}.items():
+        own = {
+            *unique_names(name for name, _ in frame_columns(data.obs)),
+            *data.var_names,
+            *_gene_names(data),
+        }
+        carried = {name: entries for name, entries in carried.items() if name not in own}
+    for name, entries in {**carried, **added}.items():
         key = name.replace("/", "_")  # HDF5 reads a slash as a folder.
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            data.obs[key] = cells.to_numpy(zero_copy_only=False)
+        if pa.types.is_integer(entries.type) or pa.types.is_floating(entries.type):
+            data.obs[key] = entries.to_numpy(zero_copy_only=False)
         else:
-            codes, levels = pd.factorize(as_text(cells).to_numpy(zero_copy_only=False), sort=True)
+            codes, levels = pd.factorize(as_text(entries).to_numpy(zero_copy_only=False), sort=True)
             data.obs[key] = pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
-    data.obsm["X_tsne"] = coordinates
+    others = [key for key in data.obsm if key != "X_tsne"]
+    data.obsm.update(zip(unique_names([*others, *obsm])[len(others) :], obsm.values(), strict=True))
     with anndata.settings.override(allow_write_nullable_strings=True):
         data.write_h5ad(path)
 
@@ -58,7 +64,7 @@ def write_h5ad(
 def _open(source: Source, backed: bool) -> Any:
     anndata = import_extra("anndata", "Reading .h5ad")
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Old layouts and repeated names do not matter here.
+        warnings.simplefilter("ignore")  # Old files and repeated names do not matter here.
         return anndata.read_h5ad(source, backed="r" if backed else None)
 
 
@@ -91,18 +97,22 @@ def _read_genes(source: Source, names: list[str]) -> dict[str, Column]:
     return side_columns(zip(places, values.T, strict=True), f"genes of {key}")
 
 
-def _matrix(data: Any, key: str) -> Matrix:
+def _matrix(data: Any, key: str) -> StoredMatrix:
     layers = filter(None, data.layers)  # newer anndata lists X among them, under None
     keys = [*["X"] * _has_x(data), *data.obsm, *layers, *["raw"] * (data.raw is not None)]
     if key not in keys:
-        raise ValueError(f"The file has no {key!r}. Choose the features with --use: {listed(keys, 20)}")
+        raise ValueError(
+            f"The file has no {key!r}. Choose the features with {option('use')}: {listed(keys, 20)}"
+        )
     if key in data.obsm:
         stored = data.obsm[key]
         names = [f"PC{i + 1}" for i in range(stored.shape[1])] if key == "X_pca" else None
-        return Matrix(key, _load(stored), unique_names(map(str, getattr(stored, "columns", ()))) or names)
+        return StoredMatrix(
+            key, _load(stored), unique_names(map(str, getattr(stored, "columns", ()))) or names
+        )
     holder = data.raw if key == "raw" else data
     values = _load(holder.X if key in ("X", "raw") else data.layers[key])
-    return Matrix(key, values, unique_names(map(str, holder.var_names)), "expression")
+    return StoredMatrix(key, values, unique_names(map(str, holder.var_names)), "expression")
 
 
 def _load(stored: Any) -> Any:
@@ -110,5 +120,9 @@ def _load(stored: Any) -> Any:
         stored = stored.to_memory()
     if scipy.sparse.issparse(stored):
         return scipy.sparse.csr_array(stored)
-    require(4 * stored.shape[0] * stored.shape[1], "Reading this matrix", "Choose a smaller one with --use.")
+    require(
+        4 * stored.shape[0] * stored.shape[1],
+        "Reading this matrix",
+        f"Choose a smaller one with {option('use')}.",
+    )
     return as_matrix(np.asarray(stored), "The matrix")

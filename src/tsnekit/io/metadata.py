@@ -7,7 +7,7 @@ import numpy as np
 
 from tsnekit.io.columns import side_columns
 from tsnekit.io.delimited import read_text, split_rows
-from tsnekit.io.table import ROW_NAME, Matrix, Source, Table, unique_names
+from tsnekit.io.table import ROW_NAME, Source, StoredMatrix, Table, unique_names
 
 
 def with_metadata(table: Table, source: Source, encoding: str) -> Table:
@@ -15,13 +15,13 @@ def with_metadata(table: Table, source: Source, encoding: str) -> Table:
     text = read_text(source, encoding)
     if ".csv" in str(getattr(source, "name", "")).lower():
         sep = max(",;\t", key=text.partition("\n")[0].count)
-        rows = [cells for _, cells in split_rows(text, sep, strict=True)]
+        rows = [entries for _, entries in split_rows(text, sep, strict=True)]
     else:  # The Projector knows no quoting: a quotation mark is a token like any other.
-        rows = [cells for _, cells in split_rows(text, "\t", quoting=csv.QUOTE_NONE)]
+        rows = [entries for _, entries in split_rows(text, "\t", quoting=csv.QUOTE_NONE)]
     while len(rows) > table.n_rows and not rows[-1]:
         rows.pop()
     width = max([1, *map(len, rows)])
-    rows = [cells + [""] * (width - len(cells)) for cells in rows]
+    rows = [entries + [""] * (width - len(entries)) for entries in rows]
     # The Projector's rule: several columns have a header, and a single column has none.
     if len(rows) == table.n_rows + 1:
         names = [name.strip() or ROW_NAME for name in rows.pop(0)]
@@ -35,7 +35,7 @@ def with_metadata(table: Table, source: Source, encoding: str) -> Table:
     numbers = [c.numbers for c in table.columns.values() if c.numbers is not None and not len(c.word_rows)]
     if not table.has_header and numbers and len(numbers) == len(table.columns):
         table = replace(
-            table, columns={}, matrix=Matrix("the file", np.column_stack(numbers), kind="vectors")
+            table, columns={}, matrix=StoredMatrix("the file", np.column_stack(numbers), kind="vectors")
         )
     names = unique_names([*table.columns, *names])[len(table.columns) :]
     added = side_columns(zip(names, map(list, zip(*rows, strict=True)), strict=True), "metadata")

@@ -1,14 +1,15 @@
-"""Reads cells of text as numbers, however their decimals, thousands and signs are written."""
+"""Reads entries of text as numbers, however their decimals, thousands and signs are written."""
 
 import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsnekit.io.table import Column
+from tsnekit.runtime import parallel
+from tsnekit.runtime.wording import option, row
 
 BLANK, MISSING, NUMBER, WORD = range(4)
 
@@ -26,9 +27,9 @@ _SPELLING = {
 _SAMPLE = 200
 
 
-def cell_kinds(cells: list[str]) -> np.ndarray:
-    """BLANK, MISSING, NUMBER or WORD for each cell, with either decimal mark."""
-    text = pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
+def entry_kinds(entries: list[str]) -> np.ndarray:
+    """BLANK, MISSING, NUMBER or WORD for each entry, with either decimal mark."""
+    text = pc.utf8_trim_whitespace(pa.array(entries, pa.string()))
     plain = _without_ornaments(text)
     number = _matches(plain, _SPELLING["."]) | _matches(plain, _SPELLING[","])
     return np.select([_matches(text, "^$"), _is_missing(text), number], [BLANK, MISSING, NUMBER], WORD)
@@ -39,7 +40,7 @@ def parse_columns(
 ) -> dict[str, Column]:
     """Each column of text with its numbers.
 
-    A column shows its own decimal mark unless all its cells are like 1.234, and then it follows the other
+    A column shows its own decimal mark unless all its entries are like 1.234, and then it follows the other
     columns, or else is in doubt. `plain_points` says that in this kind of file a point is usually a decimal.
     """
     texts = {name: _trimmed(text) for name, text in texts.items()}
@@ -60,12 +61,11 @@ def parse_columns(
         suspect = doubtful + mark * _matches(text, r"^\d{3}$").any().item()
         return Column(text, *_parse(text, mark), doubt=_doubt(name, text, suspect))
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return dict(zip(texts, pool.map(column, texts), strict=True))
+    return dict(zip(texts, parallel.each(column, list(texts)), strict=True))
 
 
 def _trimmed(text: pa.Array) -> pa.Array:
-    """Trimming copies every cell, so first look whether any byte could belong to a space."""
+    """Trimming copies every entry, so first look whether any byte could belong to a space."""
     chunks = getattr(text, "chunks", [text])
     # As signed bytes, all of non-ASCII lies below the space too.
     lowest = (np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127) for chunk in chunks)
@@ -76,20 +76,20 @@ def _doubt(name: str, text: pa.Array, marks: str) -> str:
     if not marks or not len(rows := np.flatnonzero(_matches(text, rf"^[^\pL]*\d[{marks}]\d{{3}}\D*$"))):
         return ""
     return (
-        f"Column {name!r} has {text[rows[0]].as_py()!r} in row {rows[0] + 1}, where the mark may set off "
-        "decimals or thousands. Give the decimal mark: --decimal ',' or --decimal '.'"
+        f"Column {name!r} has {text[rows[0]].as_py()!r} in {row(rows[0])}, where the mark may set off "
+        f"decimals or thousands. Give the decimal mark: {option('decimal', ',')} or {option('decimal', '.')}"
     )
 
 
 def uses_decimal_commas(column: Column) -> bool:
-    return column.numbers is not None and _decimal_mark(column.cells[:_SAMPLE]) == ","
+    return column.numbers is not None and _decimal_mark(column.entries[:_SAMPLE]) == ","
 
 
 def _decimal_mark(text: pa.Array) -> str | None:
-    """The mark under which more cells are numbers."""
+    """The mark under which more entries are numbers."""
     # Arrow compiles a pattern at each call, which is slow for thousands of columns. A glance mostly does.
     glance = set(text[:50].to_pylist()) - {None}
-    points, commas = (sum(bool(re.match(_SPELLING[mark], cell)) for cell in glance) for mark in ".,")
+    points, commas = (sum(bool(re.match(_SPELLING[mark], entry)) for entry in glance) for mark in ".,")
     if points == commas:
         marked = _without_ornaments(text.filter(pc.match_substring_regex(text, "^[^A-Za-z]*[.,]")))
         points, commas = (_matches(marked, _SPELLING[mark]).sum() for mark in ".,")
@@ -116,7 +116,7 @@ def _parse(text: pa.Array, mark: str) -> tuple[np.ndarray | None, np.ndarray]:
 
 def _cast(text: pa.Array, kind: pa.DataType) -> np.ndarray | None:
     try:
-        text[:_SAMPLE].cast(kind)  # A cast that fails still visits every cell, slowly.
+        text[:_SAMPLE].cast(kind)  # A cast that fails still visits every entry, slowly.
         return text.cast(kind).to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     except pa.ArrowInvalid:
         return None

@@ -3,7 +3,7 @@
 import pyarrow.parquet
 
 from tsnekit.io.columns import build_table
-from tsnekit.io.table import ROW_NAME, ReadOptions, Source, Table
+from tsnekit.io.table import ROW_NAME, Declared, ReadOptions, Source, Table
 from tsnekit.runtime.memory import require
 
 
@@ -18,6 +18,8 @@ def read_parquet(source: Source, options: ReadOptions) -> Table:
 def table_from_arrow(data: pyarrow.Table, options: ReadOptions) -> Table:
     names = [ROW_NAME if name == "__index_level_0__" else name for name in data.column_names]
     from_pandas = data.schema.pandas_metadata or {"columns": [], "index_columns": []}
-    roles = {c["name"]: "labels" for c in from_pandas["columns"] if c["pandas_type"] == "categorical"}
-    roles |= {name: "row names" for name in from_pandas["index_columns"] if isinstance(name, str)}
-    return build_table(zip(names, data.columns, strict=True), data.num_rows, options, roles=roles)
+    declared: dict[str, Declared] = {
+        c["name"]: "categories" for c in from_pandas["columns"] if c["pandas_type"] == "categorical"
+    }
+    declared |= {name: "row names" for name in from_pandas["index_columns"] if isinstance(name, str)}
+    return build_table(zip(names, data.columns, strict=True), data.num_rows, options, declared=declared)

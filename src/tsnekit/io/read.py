@@ -20,9 +20,10 @@ _READERS = {
 SUFFIXES = tuple(filter(None, _READERS))
 
 
-def read_table(source: Source, options: ReadOptions | None = None) -> Table:
+def read_table(source: Source | str, options: ReadOptions | None = None) -> Table:
     """Read a path, or a binary stream such as an upload. Its suffix tells the format; none means text."""
     options = options or ReadOptions()
+    source = Path(source) if isinstance(source, str) else source
     name = Path(str(getattr(source, "name", "")))
     suffix = name.suffix.lower()
     if suffix not in _READERS:
@@ -41,5 +42,18 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
     if options.metadata is not None:
         from tsnekit.io.metadata import with_metadata
 
-        table = with_metadata(table, options.metadata, options.encoding)
+        metadata = Path(options.metadata) if isinstance(options.metadata, str) else options.metadata
+        table = with_metadata(table, metadata, options.encoding)
     return table
+
+
+def stem_of(path: Path) -> str:
+    """The name without its format: "blood" for blood.csv.gz, and a folder's own name."""
+    if path.is_dir():
+        return path.resolve().name
+    return Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
+
+
+def files_of(path: Path) -> list[Path]:
+    """The files that reading `path` may open."""
+    return sorted(path.iterdir()) if path.is_dir() else [path]

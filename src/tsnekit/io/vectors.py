@@ -1,4 +1,4 @@
-"""Columns that hold a whole vector in each cell: lists in Parquet, or text such as "[0.1, -0.3]"."""
+"""Columns that hold a whole vector in each entry: lists in Parquet, or text such as "[0.1, -0.3]"."""
 
 import re
 
@@ -6,41 +6,42 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tsnekit.io.table import Matrix
+from tsnekit.io.table import StoredMatrix
+from tsnekit.runtime.wording import row
 
 _VECTOR = re.compile(r"(?:array\(|tensor\()?[\[({]+\s*[-+.\d][-+.\deEnaN]*[,\s][-+.\deEnaN,\s]+[\])}]")
 _NUMBER_TYPES = (pa.types.is_floating, pa.types.is_integer)
 
 
-def vector_length(cell: str) -> int:
-    """How many numbers a cell of text lists in brackets; 0 for any other text."""
-    match = _VECTOR.match(cell.strip())
+def vector_length(entry: str) -> int:
+    """How many numbers an entry of text lists in brackets; 0 for any other text."""
+    match = _VECTOR.match(entry.strip())
     return len(match[0].replace(",", " ").strip("[](){} ").split()) if match else 0
 
 
-def vector_width(cells: pa.Array) -> int:
-    """The length that most of the first cells share, if they are lists of numbers; else 0."""
-    if _is_list(cells):
-        if not any(is_type(cells.type.value_type) for is_type in _NUMBER_TYPES):
+def vector_width(entries: pa.Array) -> int:
+    """The length that most of the first entries share, if they are lists of numbers; else 0."""
+    if _is_list(entries):
+        if not any(is_type(entries.type.value_type) for is_type in _NUMBER_TYPES):
             return 0
-        lengths = pc.list_value_length(cells.drop_null()[:20]).to_pylist()
-    elif pa.types.is_large_string(cells.type):
-        filled = cells.filter(pc.greater(pc.binary_length(cells), 4))
-        lengths = [vector_length(cell) for cell in filled[:20].to_pylist()]
+        lengths = pc.list_value_length(entries.drop_null()[:20]).to_pylist()
+    elif pa.types.is_large_string(entries.type):
+        filled = entries.filter(pc.greater(pc.binary_length(entries), 4))
+        lengths = [vector_length(entry) for entry in filled[:20].to_pylist()]
     else:
         return 0
     return next((n for n in set(lengths) if n > 1 and lengths.count(n) > 0.7 * len(lengths)), 0)
 
 
-def read_vectors(name: str, cells: pa.Array) -> Matrix:
-    """The column as a matrix, with a row of NaN for each empty cell."""
-    lists = cells if _is_list(cells) else _split(name, cells)
+def read_vectors(name: str, entries: pa.Array) -> StoredMatrix:
+    """The column as a matrix, with a row of NaN for each empty entry."""
+    lists = entries if _is_list(entries) else _split(name, entries)
     lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
     filled = lengths > 0
     width = int(np.bincount(lengths[filled]).argmax())
     if len(odd := np.flatnonzero(filled & (lengths != width))):
         raise ValueError(
-            f"Column {name!r} has a vector of {lengths[odd[0]]} numbers in row {odd[0] + 1}, "
+            f"Column {name!r} has a vector of {lengths[odd[0]]} numbers in {row(odd[0])}, "
             f"where the others have {width}."
         )
     values = pc.list_flatten(lists).to_numpy(zero_copy_only=False).reshape(-1, width)
@@ -48,7 +49,7 @@ def read_vectors(name: str, cells: pa.Array) -> Matrix:
         with_gaps = np.full((len(filled), width), np.nan, np.result_type(values, np.float32))
         with_gaps[filled] = values
         values = with_gaps
-    return Matrix(name, values, kind="vectors")
+    return StoredMatrix(name, values, kind="vectors")
 
 
 def _split(name: str, text: pa.Array) -> pa.Array:
@@ -65,5 +66,5 @@ def _split(name: str, text: pa.Array) -> pa.Array:
         raise ValueError(f"A vector in column {name!r} holds something other than numbers. {error}") from None
 
 
-def _is_list(cells: pa.Array) -> bool:
-    return isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+def _is_list(entries: pa.Array) -> bool:
+    return isinstance(entries.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)

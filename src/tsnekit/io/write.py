@@ -16,13 +16,13 @@ def write_delimited(table: pa.Table, file: IO[bytes], sep: str = ",") -> None:
     names = [_defused(pa.array([name])) for name in table.column_names]
     is_number = (pa.types.is_floating, pa.types.is_integer)
     body = [
-        cells if any(f(cells.type) for f in is_number) else _defused(as_text(cells))
-        for cells in table.columns
+        entries if any(f(entries.type) for f in is_number) else _defused(as_text(entries))
+        for entries in table.columns
     ]
     for columns in (names, body):
-        # Arrow quotes either all text or none, so use quotes only if some cell needs them.
-        texts = (cells for cells in columns if not any(f(cells.type) for f in is_number))
-        quoted = any(pc.any(pc.match_substring_regex(cells, f'["\r\n{sep}]')).as_py() for cells in texts)
+        # Arrow quotes either all text or none, so use quotes only if some entry needs them.
+        texts = (entries for entries in columns if not any(f(entries.type) for f in is_number))
+        quoted = any(pc.any(pc.match_substring_regex(entries, f'["\r\n{sep}]')).as_py() for entries in texts)
         options = pyarrow.csv.WriteOptions(
             include_header=False, delimiter=sep, quoting_style="needed" if quoted else "none"
         )
@@ -30,7 +30,7 @@ def write_delimited(table: pa.Table, file: IO[bytes], sep: str = ",") -> None:
 
 
 def _defused(text: pa.Array) -> pa.Array:
-    """An apostrophe goes before each cell that a spreadsheet would run as a formula."""
+    """An apostrophe goes before each entry that a spreadsheet would run as a formula."""
     runs = pc.and_not(
         pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
     )

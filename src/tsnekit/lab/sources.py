@@ -9,7 +9,7 @@ import numpy as np
 from tsnekit import datasets
 from tsnekit.io.columns import build_table
 from tsnekit.io.read import read_table
-from tsnekit.io.table import Matrix, ReadOptions, Table
+from tsnekit.io.table import ReadOptions, StoredMatrix, Table
 from tsnekit.lab.controls import MOST_ROWS, View
 from tsnekit.prepare.plan import Prepared, prepare
 from tsnekit.prepare.selection import Choices
@@ -98,7 +98,7 @@ def example_source(view: View, title: str) -> Source:
         known[EXAMPLES[name].label] = labels
     if data.factors is not None:
         known |= {f"hidden factor {i}": factor for i, factor in enumerate(data.factors.T, 1)}
-    matrix = Matrix("X", data.X, list(datasets.ROUTE_COLUMNS) if name == "routes" else None)
+    matrix = StoredMatrix("X", data.X, list(datasets.ROUTE_COLUMNS) if name == "routes" else None)
     table = replace(build_table(known.items(), len(data.X), ReadOptions()), matrix=matrix)
     prepared = replace(prepare(table, Choices(scale="none")), color=list(known)[:1])
     code = f"X = tsnekit.datasets.{call(name, arguments)}.X"

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from tsnekit.io.columns import build_table
-from tsnekit.io.table import Matrix, ReadOptions, Table
+from tsnekit.io.table import ReadOptions, StoredMatrix, Table
 from tsnekit.prepare.recipe import Recipe, folded
 
 
@@ -31,4 +31,4 @@ def as_table(X: Any, recipe: Recipe) -> Table:
     if recipe.matrix is None and not sparse.issparse(X):
         return build_table(zip(recipe.columns, X.T, strict=True), len(X), ReadOptions())
     values = sparse.csr_array(X) if sparse.issparse(X) else X
-    return Table(X.shape[0], {}, Matrix("X", values, None if recipe.unnamed_width else recipe.columns))
+    return Table(X.shape[0], {}, StoredMatrix("X", values, None if recipe.unnamed_width else recipe.columns))

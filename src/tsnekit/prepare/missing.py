@@ -36,16 +36,16 @@ def without_na(column: Column, na: Sequence[str]) -> Column:
     rows = column.word_rows
     if len(rows):
         spellings = pa.array([text.strip().lower() for text in na])
-        rows = rows[~np.asarray(pc.is_in(pc.utf8_lower(column.cells.take(rows)), spellings))]
+        rows = rows[~np.asarray(pc.is_in(pc.utf8_lower(column.entries.take(rows)), spellings))]
     return replace(column, numbers=numbers, word_rows=rows)
 
 
 def has_many_words(column: Column) -> bool:
-    return len(column.word_rows) > max(1, len(column.cells) / 20)
+    return len(column.word_rows) > max(1, len(column.entries) / 20)
 
 
 def _first_word(column: Column) -> str:
-    return repr(column.cells[column.word_rows[0]].as_py()[:40])
+    return repr(column.entries[column.word_rows[0]].as_py()[:40])
 
 
 def describe_words(name: str, column: Column) -> str:
@@ -64,7 +64,7 @@ def feature_numbers(name: str, column: Column) -> np.ndarray:
     if column.doubt:
         raise ValueError(column.doubt)
     if len(rows := column.word_rows):
-        garbled = rows[np.asarray(pc.match_substring_regex(column.cells.take(rows), r"\pN|(?i)^.?inf|∞"))]
+        garbled = rows[np.asarray(pc.match_substring_regex(column.entries.take(rows), r"\pN|(?i)^.?inf|∞"))]
         if len(garbled) or has_many_words(column):
             problem = describe_words(name, replace(column, word_rows=garbled) if len(garbled) else column)
             raise ValueError(f"{problem}. Mend it, count it as missing with --na, or use --exclude.")

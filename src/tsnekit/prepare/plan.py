@@ -7,6 +7,7 @@ import numpy as np
 
 from tsnekit.io.table import Table, counted, listed
 from tsnekit.prepare import scaling
+from tsnekit.prepare.cytometry import is_mass
 from tsnekit.prepare.missing import column_medians, count_gaps, mostly_missing, refuse_missing_codes
 from tsnekit.prepare.recipe import Features, Recipe
 from tsnekit.prepare.selection import Choices, Selection, by_reason, select, with_genes
@@ -95,7 +96,7 @@ def _first_recipe(table: Table, selection: Selection, choices: Choices) -> Recip
             recipe,
             spillover_columns=cytometry.spillover_columns,
             spillover=cytometry.spillover,
-            cofactor=MASS_COFACTOR if cytometry.mass else FLOW_COFACTOR,
+            cofactor=MASS_COFACTOR if is_mass(cytometry) else FLOW_COFACTOR,
         )
     return recipe
 
@@ -132,7 +133,7 @@ def _with_scaling(
 
 def _usual_scale(values: Any, table: Table, selection: Selection) -> tuple[Any, str]:
     if table.cytometry:
-        return "none", "mass cytometry" if table.cytometry.mass else "flow cytometry"
+        return "none", "mass cytometry" if is_mass(table.cytometry) else "flow cytometry"
     if selection.in_matrix and table.matrix:
         raw = table.matrix.kind == "expression" and scaling.are_counts(values)
         if raw:

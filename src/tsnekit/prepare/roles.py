@@ -86,14 +86,14 @@ def has_few_codes(values: np.ndarray) -> bool:
 
 def number_with_unit(column: Column) -> str | None:
     """An example, if a column of text is really measurements such as "39.1 mm"."""
-    cells = set(column.cells.take(column.word_rows[:200]).to_pylist())
+    cells = set(column.entries.take(column.word_rows[:200]).to_pylist())
     matching = sorted(cell for cell in cells if re.fullmatch(r"-?\d+([.,]\d+ ?| )[^\d]{1,8}", cell))
     return matching[0] if len(matching) > max(5, 0.9 * len(cells)) else None
 
 
 def _has_leading_zeros(column: Column) -> bool:
-    is_text = pa.types.is_large_string(column.cells.type)
-    return is_text and bool(pc.any(pc.match_substring_regex(column.cells[:1000], r"^0\d+$")).as_py())
+    is_text = pa.types.is_large_string(column.entries.type)
+    return is_text and bool(pc.any(pc.match_substring_regex(column.entries[:1000], r"^0\d+$")).as_py())
 
 
 def _are_dates(spelt: str, values: np.ndarray) -> bool:

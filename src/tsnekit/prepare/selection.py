@@ -10,7 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from tsnekit.io.table import Column, Matrix, Table, listed
+from tsnekit.io.table import Column, StoredMatrix, Table, listed
+from tsnekit.prepare.cytometry import channel_roles, marker_aliases
 from tsnekit.prepare.missing import describe_words, has_many_words, without_na
 from tsnekit.prepare.roles import counts_rows, has_few_codes, is_whole, number_with_unit, role_of
 from tsnekit.prepare.series import numbered_series
@@ -45,15 +46,17 @@ class Selection:
 def select(table: Table, choices: Choices) -> Selection:
     block = matrix_names(table.matrix)
     known = [*table.columns, *block]
-    detectors = table.cytometry.detectors if table.cytometry else {}
-    wanted = match_names(choices.columns, known, "--columns", detectors.items())
-    color = match_names(choices.color, known, "--color", detectors.items())
-    barred = dict.fromkeys(match_names(choices.exclude, known, "--exclude", detectors.items()), "excluded")
+    detectors = marker_aliases(table)
+    wanted = match_names(choices.columns, known, "--columns", detectors)
+    color = match_names(choices.color, known, "--color", detectors)
+    barred = dict.fromkeys(match_names(choices.exclude, known, "--exclude", detectors), "excluded")
     barred |= {name: "colour" for name in color if name not in choices.columns}
 
     if block and set(wanted) <= set(block):
         features = [name for name in wanted or block if name not in barred]
-        carried = {name: column.role or "beside the vectors" for name, column in table.columns.items()}
+        carried = {
+            name: _declared_role(column) or "beside the vectors" for name, column in table.columns.items()
+        }
         return Selection(
             features, True, carried | {name: "colour" for name in color if name not in carried}, color
         )
@@ -81,7 +84,7 @@ def with_genes(table: Table, color: Sequence[str], also_known: Sequence[str] = (
     return replace(table, columns={**table.columns, **table.genes.read(wanted)}) if wanted else table
 
 
-def matrix_names(matrix: Matrix | None) -> list[str]:
+def matrix_names(matrix: StoredMatrix | None) -> list[str]:
     if matrix is None:
         return []
     return matrix.names or [f"column{i + 1}" for i in range(matrix.values.shape[1])]
@@ -120,13 +123,18 @@ def by_reason(carried: dict[str, str]) -> dict[str, list[str]]:
     return groups
 
 
+def _declared_role(column: Column) -> str:
+    roles = {"categories": "labels", "booleans": "labels", "lists": "short lists"}
+    return column.origin or roles.get(column.declared, column.declared)
+
+
 def _roles(columns: dict[str, Column], table: Table) -> dict[str, str]:
     """Why each column is no feature; "" for those that are."""
     roles, numeric = {}, {}
     for name, column in columns.items():
         values = np.empty(0) if column.numbers is None else column.numbers[np.isfinite(column.numbers)]
-        if column.role:
-            roles[name] = column.role
+        if role := _declared_role(column):
+            roles[name] = role
         elif len(values) <= len(column.word_rows):
             roles[name] = "text" if column.numbers is None or len(column.word_rows) else "empty"
             if example := number_with_unit(column):
@@ -143,7 +151,7 @@ def _roles(columns: dict[str, Column], table: Table) -> dict[str, str]:
         else:
             numeric[name] = values
     if table.cytometry:
-        return roles
+        return roles | {name: role for name, role in channel_roles(table).items() if role}
     if not table.has_header:
         return roles | _unnamed_roles(numeric)
 

@@ -113,7 +113,7 @@ def write_table(result: Result, path: Path, source: Source | None = None) -> Non
             from tsnekit.io.h5ad import write_h5ad
 
             original = source if isinstance(source, Path) and source.suffix.lower() == suffix else None
-            write_h5ad(draft, result.coordinates(), result.carried(), result.added(), original)
+            write_h5ad(draft, {"X_tsne": result.coordinates()}, result.carried(), result.added(), original)
             return
         with draft.open("wb") as file:
             if suffix == ".npy":

@@ -104,9 +104,9 @@ def color_name(result: Result, among: Sequence[str]) -> str | None:
         column = result.prepared.table.columns.get(name)
         if column is None or result.prepared.carried[name] in ("dates", "more than half missing"):
             continue
-        n_groups = pc.count_distinct(as_text(column.cells[:: len(column.cells) // 20_000 + 1])).as_py()
+        n_groups = pc.count_distinct(as_text(column.entries[:: len(column.entries) // 20_000 + 1])).as_py()
         is_label = named_like_label(name) or bool(re.fullmatch(r"y( name)?|.*celltype", words(name)))
-        if 1 < n_groups <= min(MOST_GROUPS, len(column.cells) / 2):
+        if 1 < n_groups <= min(MOST_GROUPS, len(column.entries) / 2):
             ranks[name] = (is_label, column.numbers is None)
     return max(
         ranks, key=ranks.__getitem__, default=None if result.novelty is None else next(iter(result.added()))
@@ -122,13 +122,13 @@ def _naming_column(prepared: Prepared, among: Sequence[str]) -> str | None:
         column = table.columns.get(name)
         if column is None or name == ROW_NAME or "id" in words(name).split() or not _is_text(column):
             continue
-        if pc.count_distinct(column.cells, mode="all").as_py() == table.n_rows:
+        if pc.count_distinct(column.entries, mode="all").as_py() == table.n_rows:
             return name
     return None
 
 
 def _is_text(column: Column) -> bool:
-    return pa.types.is_large_string(column.cells.type) and len(column.word_rows) > len(column.cells) / 2
+    return pa.types.is_large_string(column.entries.type) and len(column.word_rows) > len(column.entries) / 2
 
 
 def _shown_columns(result: Result, names: Sequence[str]) -> pd.DataFrame:

@@ -57,7 +57,7 @@ class Result:
 
         def cells(name: str) -> pa.Array:
             if table.matrix is None or name in table.columns:
-                return table.columns[name].cells
+                return table.columns[name].entries
             column = dense(table.matrix.values[:, [matrix_names(table.matrix).index(name)]]).ravel()
             return pa.array(column.astype(np.result_type(column, np.float32)), from_pandas=True)
 

@@ -1,4 +1,4 @@
-"""Finds the table in a grid of text cells, below any title and above any totals. Serves CSV and Excel."""
+"""Finds the table among rows of text, below any title and above any totals. Serves CSV and Excel."""
 
 import re
 from collections import Counter
@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsnekit.io.columns import build_table
-from tsnekit.io.numbers import BLANK, NUMBER, WORD, cell_kinds, uses_decimal_commas
+from tsnekit.io.numbers import BLANK, NUMBER, WORD, entry_kinds, uses_decimal_commas
 from tsnekit.io.table import ROW_NAME, ReadOptions, Table, counted, listed
 from tsnekit.io.vectors import vector_length
+from tsnekit.runtime.wording import option
 
 HEAD_ROWS = 200
-"""The layout is worked out from this many filled rows, and from at most `HEAD_COLUMNS` of their cells."""
+"""The outline is worked out from this many filled rows, and from at most `HEAD_COLUMNS` of their entries."""
 HEAD_COLUMNS = 200
 
 _SUMMARY_LABEL = re.compile(r"(grand |sub)?(totale?s?|sum|summe|suma|somme|gesamt|mean|average|avg)\b", re.I)
@@ -22,28 +23,28 @@ _STATISTIC = re.compile(r"(s\.?[de]\.?m?|std|st\.? ?dev|median|min(imum)?|max(im
 
 
 @dataclass(frozen=True)
-class Layout:
+class Outline:
     names: list[str] | None
     first_row: int
     notes: tuple[str, ...]
 
 
 def is_filled(row: list[str]) -> bool:
-    return any(cell.strip() for cell in row)
+    return any(entry.strip() for entry in row)
 
 
 def usual_width(rows: list[list[str]]) -> int:
-    """The commonest number of cells in the later rows, which are past any title."""
+    """The commonest number of entries in the later rows, which are past any title."""
     return Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
 
 
-def find_layout(rows: list[list[str]], header: bool | None) -> Layout:
-    """Where the names and the data stand among the first filled rows of a grid."""
+def find_outline(rows: list[list[str]], header: bool | None) -> Outline:
+    """Where the names and the data stand among the first filled rows."""
     kinds = _kinds(rows)
     body = kinds[len(rows) // 2 :]
     numeric = (body == NUMBER).sum(axis=0) > (body == WORD).sum(axis=0)
     if not numeric.any():
-        return Layout(None, 0, ()) if header is False else Layout(rows[0], 1, ())
+        return Outline(None, 0, ()) if header is False else Outline(rows[0], 1, ())
     numbers = (kinds[:, numeric] == NUMBER).sum(axis=1)
     words = (kinds[:, numeric] == WORD).sum(axis=1)
     filled = (kinds != BLANK).sum(axis=1)
@@ -64,31 +65,35 @@ def find_layout(rows: list[list[str]], header: bool | None) -> Layout:
         names_at = start
     if names_at is None:
         first_row = top = next((i for i in range(start) if filled[i] > 1 and not words[i]), start)
-        notes = ["No header: the first row is data. (--header reads it as names.)"]
+        notes = [f"No header: the first row is data. ({option('header', True)} reads it as names.)"]
     else:
         top, first_row = names_at, names_at + 1
-        notes = ["The first row holds numbers, but reads as names. (--no-header reads it as data.)"]
+        notes = [
+            f"The first row holds numbers, but reads as names. ({option('header', False)} reads it as data.)"
+        ]
         notes = notes if names_at == start else []
         while first_row < start and _are_units(rows[first_row], kinds[first_row], numeric):
             notes.append(f"Skipped a row of units below the header: {listed(filter(None, rows[first_row]))}")
             first_row += 1
     if top:
         notes.insert(0, f"Skipped {counted(top, 'line')} above the table.")
-    return Layout(None if names_at is None else rows[names_at], first_row, tuple(notes))
+    return Outline(None if names_at is None else rows[names_at], first_row, tuple(notes))
 
 
-def grid_table(layout: Layout, cells: list[pa.Array], options: ReadOptions, plain_points: bool) -> Table:
+def outlined_table(
+    outline: Outline, entries: list[pa.Array], options: ReadOptions, plain_points: bool
+) -> Table:
     """The Table of the data rows, given as one array of text for each column."""
-    if not cells or not len(cells[0]):
+    if not entries or not len(entries[0]):
         raise ValueError("The file has a header but no rows of data.")
     filled = [
         np.asarray(pc.binary_length(column)).astype(bool) & ~np.asarray(pc.utf8_is_space(column))
-        for column in cells
+        for column in entries
     ]
-    names = _column_names(layout.names, cells, [bool(mask.any()) for mask in filled])
-    named = [(name, column) for name, column in zip(names, cells, strict=True) if name]
-    table = build_table(named, len(cells[0]), options, plain_points)
-    notes = list(layout.notes)
+    names = _column_names(outline.names, entries, [bool(mask.any()) for mask in filled])
+    named = [(name, column) for name, column in zip(names, entries, strict=True) if name]
+    table = build_table(named, len(entries[0]), options, plain_points)
+    notes = list(outline.notes)
     if any(uses_decimal_commas(column) for column in list(table.columns.values())[:HEAD_COLUMNS]):
         notes.append("Numbers have decimal commas.")
 
@@ -99,7 +104,7 @@ def grid_table(layout: Layout, cells: list[pa.Array], options: ReadOptions, plai
         keep[rows[0] : rows[-1]] = True
     if not keep.all():
         notes.append(f"Skipped {counted(np.sum(~keep), 'empty row')}.")
-    if len(repeats := _header_repeats(layout.names, cells)):
+    if len(repeats := _header_repeats(outline.names, entries)):
         keep[repeats] = False
         notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
     if footnotes := _count_footnotes(rows, filled):
@@ -112,29 +117,29 @@ def grid_table(layout: Layout, cells: list[pa.Array], options: ReadOptions, plai
     if not keep.all():
         kept = [(name, column.filter(keep)) for name, column in named]
         table = build_table(kept, int(keep.sum()), options, plain_points)
-    return replace(table, has_header=layout.names is not None, notes=tuple(notes))
+    return replace(table, has_header=outline.names is not None, notes=tuple(notes))
 
 
 def _kinds(rows: list[list[str]]) -> np.ndarray:
-    """The kind of each cell; a vector counts as a number."""
+    """The kind of each entry; a vector counts as a number."""
     width = min(max(map(len, rows)), HEAD_COLUMNS)
-    cells = [cell for row in rows for cell in (row[:width] + [""] * width)[:width]]
-    kinds = cell_kinds(cells)
-    kinds[[i for i in np.flatnonzero(kinds == WORD) if vector_length(cells[i])]] = NUMBER
+    entries = [entry for row in rows for entry in (row[:width] + [""] * width)[:width]]
+    kinds = entry_kinds(entries)
+    kinds[[i for i in np.flatnonzero(kinds == WORD) if vector_length(entries[i])]] = NUMBER
     return kinds.reshape(len(rows), width)
 
 
 def _name_count(row: list[str]) -> int:
     """A header has more distinct names than the group names above it, or the units below."""
-    return len({cell for cell in map(str.strip, row) if cell and cell[0] not in "[("})
+    return len({entry for entry in map(str.strip, row) if entry and entry[0] not in "[("})
 
 
 def _are_units(row: list[str], kinds: np.ndarray, numeric: np.ndarray) -> bool:
     """Words where numbers should be. But a named row that says "failed" throughout is data."""
     words = {
-        cell
-        for cell, kind, wanted in zip(row, kinds, numeric, strict=False)
-        if wanted and (kind == WORD or cell == "-")
+        entry
+        for entry, kind, wanted in zip(row, kinds, numeric, strict=False)
+        if wanted and (kind == WORD or entry == "-")
     }
     named = (kinds[~numeric] == WORD).any()
     return NUMBER not in kinds[numeric] and len(words) > (1 if named else 0)
@@ -144,8 +149,8 @@ def _are_numbered_names(rows: list[list[str]], kinds: np.ndarray, numeric: np.nd
     """Whether the first row is a header such as 0, 1, 2, or years, or wavelengths."""
 
     def numbers_in(i: int) -> np.ndarray:
-        cells = [re.sub(r"[^\d.,-]", "", rows[i][j]) for j in np.flatnonzero(kinds[i] == NUMBER)]
-        return np.array([float(c.replace(",", ".")) for c in cells if re.fullmatch(r"-?\d+([.,]\d+)?", c)])
+        entries = [re.sub(r"[^\d.,-]", "", rows[i][j]) for j in np.flatnonzero(kinds[i] == NUMBER)]
+        return np.array([float(c.replace(",", ".")) for c in entries if re.fullmatch(r"-?\d+([.,]\d+)?", c)])
 
     def is_ordered(values: np.ndarray) -> bool:
         return len(values) > 1 and abs(np.sign(np.diff(values)).sum()) == len(values) - 1
@@ -166,21 +171,22 @@ def _are_numbered_names(rows: list[list[str]], kinds: np.ndarray, numeric: np.nd
     )
 
 
-def _column_names(header: list[str] | None, cells: list[pa.Array], filled: list[bool]) -> list[str]:
+def _column_names(header: list[str] | None, entries: list[pa.Array], filled: list[bool]) -> list[str]:
     """A name for each column, or "" for one with neither name nor values."""
     if header is None:
         # Empty columns count too, or one that is empty in a later file would pass its name to the next.
         return [f"column{n}" if has_values else "" for n, has_values in enumerate(filled, 1)]
     names = [" ".join(name.split()) for name in header]
     names[0] = names[0].removeprefix("# ")
-    if len(names) < len(cells) and any(filled[len(names) :]):
-        if len(names) + 1 < len(cells) or pc.count_distinct(cells[0]).as_py() < len(cells[0]):
+    if len(names) < len(entries) and any(filled[len(names) :]):
+        if len(names) + 1 < len(entries) or pc.count_distinct(entries[0]).as_py() < len(entries[0]):
             raise ValueError(
-                f"The header has {len(names)} names, but the rows have {len(cells)} fields. Give --sep if "
-                "the separator was mistaken; if it is also the decimal mark, save the file with another."
+                f"The header has {len(names)} names, but the rows have {len(entries)} fields. Give "
+                f"{option('sep')} if the separator was mistaken; if it is also the decimal mark, save the "
+                "file with another."
             )
         names.insert(0, "")  # R leaves no place in the header for its row names.
-    names = (names + [""] * len(cells))[: len(cells)]
+    names = (names + [""] * len(entries))[: len(entries)]
     first = filled.index(True) if any(filled) else 0
     return [
         name or ("" if not filled[i] else ROW_NAME if i == first else f"column{i + 1}")
@@ -188,19 +194,19 @@ def _column_names(header: list[str] | None, cells: list[pa.Array], filled: list[
     ]
 
 
-def _header_repeats(names: list[str] | None, cells: list[pa.Array]) -> np.ndarray:
+def _header_repeats(names: list[str] | None, entries: list[pa.Array]) -> np.ndarray:
     """Where files were joined end to end. The first name is passed over: it may have a byte-order mark."""
-    if names is None or WORD not in cell_kinds(names[1:HEAD_COLUMNS]):
+    if names is None or WORD not in entry_kinds(names[1:HEAD_COLUMNS]):
         return np.empty(0, np.intp)
-    rows = np.flatnonzero(pc.equal(cells[1], names[1])) if len(cells) > 1 else np.empty(0, np.intp)
-    for name, column in zip(names[2:HEAD_COLUMNS], cells[2:], strict=False):
+    rows = np.flatnonzero(pc.equal(entries[1], names[1])) if len(entries) > 1 else np.empty(0, np.intp)
+    for name, column in zip(names[2:HEAD_COLUMNS], entries[2:], strict=False):
         if len(rows):
             rows = rows[np.asarray(pc.equal(column.take(rows), name))]
     return rows
 
 
 def _count_footnotes(rows: np.ndarray, filled: list[np.ndarray]) -> int:
-    """The filled `rows` at the end that follow an empty one and have only a first cell, as in a sheet."""
+    """The filled `rows` at the end that follow an empty one and have only a first entry, as in a sheet."""
     others = np.flatnonzero(np.any([mask for mask in filled if mask.any()][1:], axis=0))
     return int(np.sum(rows > others[-1])) if len(others) and others[-1] + 1 not in rows else 0
 
@@ -210,7 +216,7 @@ def _summary_rows(table: Table, rows: np.ndarray) -> list[str]:
     labels: list[str] = []
     first_columns = list(table.columns.values())[:3]
     for row in rows[:1:-1]:
-        texts = (column.cells[row].as_py() for column in first_columns)
+        texts = (column.entries[row].as_py() for column in first_columns)
         if not (label := next((t for t in texts if _SUMMARY_LABEL.match(t) or _STATISTIC.match(t)), None)):
             break
         labels.insert(0, label)
