@@ -76,6 +76,13 @@ def as_matrix(array: Any, what: str) -> Any:
     return array if array.ndim == 2 else array.reshape(len(array), math.prod(array.shape[1:]))
 
 
+def holds_counts(values: Any) -> bool:
+    """Whether a dense or sparse matrix has only whole numbers, and none below zero."""
+    stored = values if isinstance(values, np.ndarray) else values.data
+    parts = np.array_split(stored, stored.size // (1 << 20) + 1)  # so that the test needs little memory
+    return all(part.min(initial=0) >= 0 and (part == np.rint(part)).all() for part in parts)
+
+
 def _load_npz(source: Source) -> tuple[dict[str, Any], list[str]]:
     arrays: dict[str, Any] = {}
     notes = []

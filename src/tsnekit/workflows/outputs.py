@@ -110,7 +110,7 @@ def write_table(result: Result, path: Path, source: Source | None = None) -> Non
     suffix = path.suffix.lower()
     with atomic_write(path) as draft:
         if suffix == ".h5ad":
-            from tsnekit.io.h5ad import write_h5ad
+            from tsnekit.io.write_h5ad import write_h5ad
 
             original = source if isinstance(source, Path) and source.suffix.lower() == suffix else None
             write_h5ad(draft, {"X_tsne": result.coordinates()}, result.carried(), result.added(), original)
