@@ -38,7 +38,8 @@ class ReadOptions:
     transpose : bool, optional
         Whether the file's columns are the points to map, as where genes stand in rows.
     plain : bool, default False
-        Read a table as it stands, even if it looks like gene expression, word vectors or a survey.
+        Read a table as it stands, even if it looks like gene expression, word vectors or a survey, and keep
+        the empty droplets of an unfiltered 10x matrix.
 
     Examples
     --------
@@ -55,7 +56,7 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     use: str | None = None
-    metadata: Source | str | None = None
+    metadata: Source | None = None
     transpose: bool | None = None
     plain: bool = False
 
@@ -134,6 +135,8 @@ class Cytometry:
     spillover_columns: list[str] = field(default_factory=list)
     spillover: np.ndarray | None = None
     """Row i has the share of dye i's signal that each detector sees."""
+    spillover_fault: str = ""
+    """Why a matrix that the file has cannot be used."""
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,28 @@
 """Chooses a cytometry file's markers, their compensation and their scale."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tsnekit.io.table import Cytometry, Table
-
-MASS_COFACTOR = 5.0
-FLOW_COFACTOR = 150.0
-
-_ISOTOPE = re.compile(r"\(?[A-Z][a-z]?\d{2,3}\)?D[id]$")
-_ACQUISITION = re.compile(
-    r"(hdr-.*|time.*|(event|entry)[ _]?(length|#|count|num.*|id)|center|offset|width|residual|amplitude"
-    r"|(pulse|trigger).*width|bead_?dist|bc_.*|mahalanobis.*"
-    r"|(sample|file) ?_?(id|num.*)|(opt-?)?(t-?sne|umap).*)$",
-    re.I,
+from tsnekit.io.detectors import parse_detector
+from tsnekit.io.table import Channel, Table, listed, unique_names
+from tsnekit.prepare.channels import has_stain, is_mass, is_unmixed, roles_in
+from tsnekit.prepare.cofactors import (
+    MASS_COFACTOR,
+    Cofactors,
+    flow_cofactors,
+    given_cofactors,
+    look_transformed,
 )
-_SCATTER = re.compile(r"([vbu]?(fsc?|ssc?)\d?)\b", re.I)
-_QUALITY_CONTROL = re.compile(
-    r"dna|bead|bckg|background|cisplatin|viab|live|dead|barcod|\bbc\d*\b|\beq\b", re.I
-)
+
+Read = Callable[[list[str]], np.ndarray]
+"""Gives a table's named columns as a new array, with a row for each event."""
+
+_SAMPLE = 100_000  # Enough events to measure a spread to two digits.
+_FEWEST_TO_JUDGE = 100  # Fewer events may all be faint by chance.
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,14 @@ class MarkerTransform:
     markers: list[str]
     spillover_columns: list[str] = field(default_factory=list)
     spillover: np.ndarray | None = None
+    """The first file's matrix. It serves for later tables that have none of their own."""
     compensate: bool = True
     cofactors: list[float] | None = None
+    """One for each marker. 0 leaves a marker as it is."""
+    detectors: dict[str, str] | None = None
+    """By which `inputs` are known in files that name them otherwise. None in maps of version 1."""
+    came_transformed: bool = False
+    log_amplified: list[str] = field(default_factory=list)
 
     @classmethod
     def of_version1(
@@ -44,48 +51,138 @@ class MarkerTransform:
     def inputs(self) -> list[str]:
         return list(dict.fromkeys([*self.markers, *self.spillover_columns]))
 
-    def apply(self, table: Table, read: Callable[[list[str]], np.ndarray]) -> np.ndarray:
-        # A cytometer's file knows best how its own channels spill over.
-        own = table.cytometry if table.cytometry and table.cytometry.spillover is not None else self
-        if own.spillover is None or not self.compensate:
-            values = read(self.markers)
-        else:
-            names = list(dict.fromkeys([*self.markers, *own.spillover_columns]))
-            values = read(names)
-            spilt = [names.index(name) for name in own.spillover_columns]
-            # Row by row, because the rounding of a matrix product depends on its size.
-            rows = np.ascontiguousarray(values[:, spilt])[:, None]
-            values[:, spilt] = (rows @ np.linalg.inv(own.spillover))[:, 0]
-            values = values[:, : len(self.markers)]
-        return np.arcsinh(values / np.array(self.cofactors, values.dtype)) if self.cofactors else values
+    def columns_in(self, table: Table) -> list[str]:
+        """The table's column for each marker. One that it lacks keeps the marker's name."""
+        return self._found(self.markers, table)
+
+    def apply(self, table: Table, read: Read) -> np.ndarray:
+        values = self._compensated(table, read)
+        if self.detectors is not None and table.cytometry and len(values) >= _FEWEST_TO_JUDGE:
+            self._refuse_other_scale(_sample(values))
+        if self.cofactors:
+            cofactors = np.array(self.cofactors, values.dtype)
+            np.divide(values, cofactors, out=values, where=cofactors > 0)
+            np.arcsinh(values, out=values, where=cofactors > 0)
+        return values
 
     def scale_name(self, marker: str) -> str:
-        return "arcsinh" if self.cofactors else ""
+        """For a legend."""
+        return "arcsinh" if self.cofactors and self.cofactors[self.markers.index(marker)] else ""
 
     def steps(self) -> list[str]:
-        steps = ["the file's compensation"] * (self.spillover is not None)
-        return steps + [f"arcsinh with cofactor {cofactor:g}" for cofactor in (self.cofactors or [])[:1]]
+        steps = []
+        detectors = [parse_detector((self.detectors or {}).get(name, "")) for name in self.markers]
+        if self.came_transformed:
+            steps.append("the markers are already transformed, so they are left as they are")
+        elif self.spillover is not None and not np.array_equal(self.spillover, np.eye(len(self.spillover))):
+            steps.append("the file's compensation")
+        elif self.compensate and any(detector.compensated for detector in detectors):
+            steps.append("the file's compensated channels")
+        groups = defaultdict(list)
+        for marker, cofactor in zip(self.markers, self.cofactors or (), strict=False):
+            groups[cofactor].append(marker)
+        if len(groups) == 1 and (cofactor := next(iter(groups))):
+            arcsinh = f"arcsinh with cofactor {cofactor:,g}"
+        else:
+            ordered = sorted((c for c in groups if c), key=lambda c: -len(groups[c]))
+            arcsinh = listed((f"{c:,g} ({listed(groups[c], 4)})" for c in ordered), 12)
+            arcsinh = arcsinh and f"arcsinh with cofactors {arcsinh}"
+        if self.log_amplified == self.markers:
+            return [*steps, f"a log scale, as amplified: {arcsinh}"]
+        return [*steps, arcsinh] if arcsinh else steps
+
+    def _compensated(self, table: Table, read: Read) -> np.ndarray:
+        names = self.columns_in(table)
+        # A cytometer's file knows best how its own channels spill over.
+        if table.cytometry and table.cytometry.spillover is not None:
+            spilt, spillover = table.cytometry.spillover_columns, table.cytometry.spillover
+        else:
+            spilt, spillover = self._found(self.spillover_columns, table), self.spillover  # type: ignore[assignment]
+        if spillover is None or not self.compensate or not self._needs(names, spilt, table):
+            return read(names)
+        wanted = list(dict.fromkeys([*names, *spilt]))
+        values = read(wanted)
+        places = [wanted.index(name) for name in spilt]
+        # Row by row, because the rounding of a matrix product depends on its size.
+        rows = np.ascontiguousarray(values[:, places])[:, None]
+        values[:, places] = (rows @ np.linalg.inv(spillover))[:, 0]
+        return values[:, [wanted.index(name) for name in names]]
+
+    def _needs(self, names: list[str], spilt: list[str], table: Table) -> bool:
+        """Whether the matrix bears on these columns, and no program has applied it to them yet."""
+        if self.detectors is None:
+            return True
+        channels = _channels(table)
+        covered = [channels.get(name, Channel(name)) for name in names if name in spilt]
+        return bool(covered) and not any(parse_detector(channel.detector).compensated for channel in covered)
+
+    def _found(self, names: list[str], table: Table) -> list[str]:
+        channels = _channels(table)
+        if self.detectors is None:
+            # Version 1 numbered the channels that share a stain in the file's order.
+            old = unique_names(channel.stain or channel.detector for channel in channels.values())
+            renamed = dict(zip(old, channels, strict=True)) if table.cytometry else {}
+            return [renamed.get(name, name) for name in names]
+        return [_column_for(name, self.detectors[name], channels, self.compensate) for name in names]
+
+    def _refuse_other_scale(self, values: np.ndarray) -> None:
+        if self.came_transformed:
+            # Ten times the top of any transformed scale, in most markers.
+            differs = np.median(np.fmax.reduce(values, axis=0)) > 150
+        else:
+            # Where the cofactors are small, raw values are too.
+            differs = np.median(self.cofactors or 0) >= MASS_COFACTOR and look_transformed(values).all()
+        if differs:
+            kinds = ["raw", "already transformed"]
+            raise ValueError(
+                f"The map was made from markers that were {kinds[self.came_transformed]}, and this file's "
+                f"are {kinds[not self.came_transformed]}. Give a file that was exported in the same way."
+            )
 
 
 def choose_transform(
-    table: Table,
-    markers: list[str],
-    cofactor: Sequence[str] = (),
-    compensate: bool = True,
-    arcsinh: bool = True,
+    table: Table, markers: list[str], cofactor: Cofactors = (), compensate: bool = True, arcsinh: bool = True
 ) -> MarkerTransform:
+    """What the file calls for, except where `cofactor` (such as "150" or "CD3=500") says otherwise."""
     file = table.cytometry
     assert file
-    value = float(cofactor[0]) if cofactor else MASS_COFACTOR if is_mass(file) else FLOW_COFACTOR
-    columns, spillover = (file.spillover_columns, file.spillover) if compensate else ([], None)
-    return MarkerTransform(
-        markers, columns, spillover, compensate, [value] * len(markers) if arcsinh else None
+    channels = [file.channels[name] for name in markers]
+    given = given_cofactors(cofactor, {n: (n, c.detector) for n, c in zip(markers, channels, strict=True)})
+
+    def read(names: list[str]) -> np.ndarray:
+        return np.column_stack([_sample(np.asarray(table.columns[name].numbers)) for name in names])
+
+    is_log = np.array([channel.log_floor is not None for channel in channels])
+    done = look_transformed(read(markers)) & ~is_log & (len(given) < len(markers))
+    detectors = {name: file.channels[name].detector for name in (*markers, *file.spillover_columns)}
+    plan = MarkerTransform(markers, compensate=compensate and not done.any(), detectors=detectors)
+    if plan.compensate and plan._needs(markers, file.spillover_columns, table):
+        plan = replace(plan, spillover_columns=file.spillover_columns, spillover=file.spillover)
+    is_raw = not all(parse_detector(c.detector).compensated or is_unmixed(c) for c in channels)
+    if plan.compensate and file.spillover_fault and is_raw:
+        warnings.warn(f"Not compensated: the file's {file.spillover_fault}.", stacklevel=2)
+    if not arcsinh:
+        return replace(plan, came_transformed=bool(done.any()))
+
+    if is_mass(file):
+        usual = [MASS_COFACTOR] * len(markers)
+    else:
+        # Programs that rewrite a file set each range to its channel's largest value, which scatter reaches.
+        scatter = [file.channels[name] for name, role in roles_in(file).items() if role == "scatter"]
+        values = plan._compensated(table, read)
+        top = max(channel.range for channel in channels + scatter) or float(np.nanmax(abs(values))) or 1
+        usual = flow_cofactors(values, channels, top)
+    return replace(
+        plan,
+        cofactors=[given.get(name, 0.0 if done[i] else usual[i]) for i, name in enumerate(markers)],
+        came_transformed=bool(done.any()),
+        log_amplified=[name for i, name in enumerate(markers) if is_log[i] and name not in given],
     )
 
 
-def is_mass(file: Cytometry) -> bool:
-    named = re.search("cytof|helios|dvs", file.keywords.get("$CYT", ""), re.I)
-    return bool(named) or any(_ISOTOPE.search(channel.detector) for channel in file.channels.values())
+def channel_roles(table: Table) -> dict[str, str]:
+    """Why each channel is no marker; "" for a marker."""
+    return roles_in(table.cytometry) if table.cytometry else {}
 
 
 def marker_aliases(table: Table) -> list[tuple[str, str]]:
@@ -94,31 +191,36 @@ def marker_aliases(table: Table) -> list[tuple[str, str]]:
     return [(name, channel.detector) for name, channel in channels.items()]
 
 
-def channel_roles(table: Table) -> dict[str, str]:
-    """Why each channel is no marker; "" for a marker."""
-    assert table.cytometry
-    channels = table.cytometry.channels
-    detectors, stains = [c.detector for c in channels.values()], [c.stain for c in channels.values()]
-    return dict(zip(channels, _roles(detectors, stains, is_mass(table.cytometry)), strict=True))
+def _sample(values: np.ndarray) -> np.ndarray:
+    return values[:: len(values) // _SAMPLE + 1]
 
 
-def _roles(detectors: list[str], stains: list[str], mass: bool) -> list[str]:
-    """Why each channel is no marker; "" for a marker."""
-    # A mass cytometer records every mass, and labels an unused one with its isotope alone.
-    targets = [re.sub(r"^(\d{2,3}[A-Z][a-z]?|[A-Z][a-z]?\d{2,3}(Di)?)$", "", stain) for stain in stains]
-    has_panel = mass and any(
-        t for t, detector in zip(targets, detectors, strict=True) if _ISOTOPE.search(detector)
-    )
+def _channels(table: Table) -> dict[str, Channel]:
+    """A table that is no FCS file has only its names to go by. FlowJo writes them as "Comp-PE-A :: CD4"."""
+    if table.cytometry:
+        return dict(table.cytometry.channels)
+    parts = {name: name.partition("::") for name in table.columns}
+    return {name: Channel(detector.strip(), stain.strip()) for name, (detector, _, stain) in parts.items()}
 
-    def role(detector: str, target: str) -> str:
-        if _ACQUISITION.match(detector):
-            return "acquisition"
-        if _SCATTER.match(detector):
-            return "scatter"
-        if detector.endswith(("-H", "-W")) and f"{detector[:-2]}-A" in detectors:
-            return "pulse shape"
-        if mass and _QUALITY_CONTROL.search(f"{detector} {target}".replace("_", " ")):
-            return "quality control"
-        return "unstained" if has_panel and not target and _ISOTOPE.match(detector) else ""
 
-    return [role(detector, target) for detector, target in zip(detectors, targets, strict=True)]
+def _column_for(marker: str, detector: str, channels: dict[str, Channel], compensated: bool) -> str:
+    """The column with the marker's name or stain; else its detector, unless that now has another stain."""
+    wanted = parse_detector(detector)
+    is_named = has_stain(Channel(detector, marker))
+
+    def merit(name: str) -> tuple[bool, ...]:
+        channel = channels[name]
+        own = parse_detector(channel.detector)
+        same_name = marker.casefold() in (name.casefold(), channel.stain.casefold())
+        same_detector = own[:2] == wanted[:2]
+        is_twin = same_detector and marker.casefold() == f"{channel.stain} ({detector})".casefold()
+        fits = same_name or is_twin or (same_detector and not (is_named and has_stain(channel)))
+        return (
+            fits,
+            same_detector,
+            own.pulse == wanted.pulse,
+            own.compensated == (compensated and wanted.compensated),
+        )
+
+    best = max(channels, key=merit, default=None)
+    return best if best is not None and merit(best)[0] else marker
