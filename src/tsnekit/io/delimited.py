@@ -1,28 +1,26 @@
 """CSV, TSV and their kin."""
 
 import csv
-import gzip
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 
 from tsnekit.io.numbers import NUMBER, entry_kinds
 from tsnekit.io.outline import HEAD_COLUMNS, HEAD_ROWS, find_outline, is_filled, outlined_table, usual_width
+from tsnekit.io.streams import read_text
 from tsnekit.io.table import ReadOptions, Source, Table, counted
 from tsnekit.io.vectors import vector_length
-from tsnekit.runtime.memory import require
 from tsnekit.runtime.wording import option
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
 """Commas come last and so lose ties, because they also stand inside numbers."""
 
-_BYTES_PER_CHARACTER = 6  # The text, its entries, their numbers and the features, all held at once.
+# The header of featureCounts. Its rows list exons between semicolons, and its first line quotes a command.
+_FEATURE_COUNTS = re.compile(r'^"?geneid"?(.)"?chr"?\1"?start\b', re.I | re.M)
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, counted from 1, and its entries."""
@@ -33,6 +31,9 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
     declared = re.match(r'"?sep=(.)"?.*', text, re.I)
     if declared:
         text = text[declared.end() :]
+    elif not options.plain and (declared := _FEATURE_COUNTS.search(text, 0, 1 << 20)):
+        # Empty lines stand in for those above, so that the others keep their numbers.
+        text = "\n" * text.count("\n", 0, declared.start()) + text[declared.start() :]
     sep = options.sep or (declared[1] if declared else _find_separator(text))
     text = _without_comma_padding(text, sep)
     head = _head(text, sep)
@@ -41,7 +42,7 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
     rows = [entries for _, entries in head]
     if usual_width(rows) == 1:
         _refuse_wrapped(*head[len(head) // 2])
-    outline = find_outline(rows, options.header)
+    outline = find_outline(rows, options)
     if outline.names and outline.names[0] == "#" and len(outline.names) > usual_width(rows):
         outline = replace(outline, names=outline.names[1:])  # The header that numpy.savetxt writes.
     entries: list[pa.Array] = []
@@ -60,28 +61,6 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
         )
     # Semicolons are mostly used where 1.234 means more than a thousand.
     return outlined_table(outline, entries, options, plain_points=sep != ";")
-
-
-def read_text(source: Source, encoding: str) -> str:
-    """The file's text, unzipped, with every line ending in "\\n"."""
-    advice = "Save the table as Parquet or .npy, which need less."
-    if isinstance(source, Path):
-        require(source.stat().st_size * _BYTES_PER_CHARACTER, "Reading this file", advice)
-    data = source.read_bytes() if isinstance(source, Path) else source.read()
-    if data.startswith(b"\x1f\x8b"):
-        unzipped = io.BytesIO()
-        with gzip.open(io.BytesIO(data)) as file:
-            while unzipped.write(file.read(1 << 26)):
-                require(unzipped.tell() * (_BYTES_PER_CHARACTER - 1), "Unzipping this file", advice)
-        data = unzipped.getvalue()
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding).read()
-    except UnicodeError:
-        raise ValueError(
-            f"The file is not {encoding.removesuffix('-sig')} text. Name its encoding, such as "
-            f"{option('encoding', 'cp1252')} (Excel on Windows) or {option('encoding', 'utf-16')} "
-            "(Excel's Unicode text)."
-        ) from None
 
 
 def split_rows(text: str, sep: str, first_line: int = 1, **dialect: bool | int) -> Iterator[Row]:

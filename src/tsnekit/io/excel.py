@@ -8,23 +8,25 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tsnekit.io.outline import HEAD_ROWS, find_outline, is_filled, outlined_table
+from tsnekit.io.streams import open_binary
 from tsnekit.io.table import ReadOptions, Source, Table, listed
+from tsnekit.io.xlsx_gaps import without_gaps
 from tsnekit.runtime.wording import option
 
 
 def read_excel(source: Source, options: ReadOptions) -> Table:
-    with CalamineWorkbook.from_object(source) as book:
+    with open_binary(without_gaps(source)) as file, CalamineWorkbook.from_object(file) as book:
         name, values = _choose_sheet(book, options.sheet)
         others = [other for other in book.sheet_names if other != name]
     rows = [[_as_shown(value) for value in row] for row in values]
     filled = [i for i, row in enumerate(rows) if is_filled(row)]
     if not filled:
         raise ValueError(f"Sheet {name!r} is empty.")
-    outline = find_outline([rows[i] for i in filled[:HEAD_ROWS]], options.header)
+    outline = find_outline([rows[i] for i in filled[:HEAD_ROWS]], options)
     if others and options.sheet is None:
         note = f"Reading sheet {name!r}. ({option('sheet')} chooses another: {listed(others)}.)"
         outline = replace(outline, notes=(note, *outline.notes))
-    body = rows[filled[outline.first_row] :] if outline.first_row < len(filled) else []
+    body = rows[filled[outline.first_row] : filled[-1] + 1] if outline.first_row < len(filled) else []
     entries = [pa.array(column, pa.large_string()) for column in zip(*body, strict=True)]
     return outlined_table(outline, entries, options, plain_points=True)
 

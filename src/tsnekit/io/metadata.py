@@ -1,23 +1,25 @@
 """A second file that describes the rows, as in the Embedding Projector's pairs."""
 
-import csv
 from dataclasses import replace
 
 import numpy as np
 
 from tsnekit.io.columns import side_columns
-from tsnekit.io.delimited import read_text, split_rows
+from tsnekit.io.delimited import split_rows
+from tsnekit.io.streams import line_ending, name_of, read_text
 from tsnekit.io.table import ROW_NAME, Source, StoredMatrix, Table, unique_names
 
 
 def with_metadata(table: Table, source: Source, encoding: str) -> Table:
     """The table with the metadata's columns. Bare rows of numbers become vectors."""
-    text = read_text(source, encoding)
-    if ".csv" in str(getattr(source, "name", "")).lower():
+    if ".csv" in name_of(source).lower():
+        text = read_text(source, encoding)
         sep = max(",;\t", key=text.partition("\n")[0].count)
         rows = [entries for _, entries in split_rows(text, sep, strict=True)]
     else:  # The Projector knows no quoting: a quotation mark is a token like any other.
-        rows = [entries for _, entries in split_rows(text, "\t", quoting=csv.QUOTE_NONE)]
+        lines = read_text(source, encoding, newline="").split(line_ending(source, encoding))
+        rows = [line.split("\t") if line else [] for line in (line.removesuffix("\r") for line in lines)]
+        rows = rows if rows[-1] else rows[:-1]
     while len(rows) > table.n_rows and not rows[-1]:
         rows.pop()
     width = max([1, *map(len, rows)])

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from tsnekit.io.columns import build_table
 from tsnekit.io.numbers import BLANK, NUMBER, WORD, entry_kinds, uses_decimal_commas
+from tsnekit.io.survey import find_survey
 from tsnekit.io.table import ROW_NAME, ReadOptions, Table, counted, listed
 from tsnekit.io.vectors import vector_length
 from tsnekit.runtime.wording import option
@@ -27,6 +28,8 @@ class Outline:
     names: list[str] | None
     first_row: int
     notes: tuple[str, ...]
+    survey_columns: tuple[int, ...] = ()
+    """The places of the columns that a survey tool filled by itself."""
 
 
 def is_filled(row: list[str]) -> bool:
@@ -38,8 +41,13 @@ def usual_width(rows: list[list[str]]) -> int:
     return Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
 
 
-def find_outline(rows: list[list[str]], header: bool | None) -> Outline:
+def find_outline(rows: list[list[str]], options: ReadOptions) -> Outline:
     """Where the names and the data stand among the first filled rows."""
+    header = options.header
+    if header is not False and not options.plain and (survey := find_survey(rows)):
+        skipped = counted(survey.first_row - survey.names_at - 1, "further header row")
+        note = f"A Qualtrics survey: skipped {skipped}. ({option('plain', True)} reads a plain table.)"
+        return Outline(rows[survey.names_at], survey.first_row, (note,), survey.own_columns)
     kinds = _kinds(rows)
     body = kinds[len(rows) // 2 :]
     numeric = (body == NUMBER).sum(axis=0) > (body == WORD).sum(axis=0)
@@ -117,7 +125,12 @@ def outlined_table(
     if not keep.all():
         kept = [(name, column.filter(keep)) for name, column in named]
         table = build_table(kept, int(keep.sum()), options, plain_points)
-    return replace(table, has_header=outline.names is not None, notes=tuple(notes))
+    own = {names[i] for i in outline.survey_columns if i < len(names)}
+    columns = {
+        name: replace(column, origin="survey metadata") if name in own else column
+        for name, column in table.columns.items()
+    }
+    return replace(table, columns=columns, has_header=outline.names is not None, notes=tuple(notes))
 
 
 def _kinds(rows: list[list[str]]) -> np.ndarray:

@@ -1,18 +1,25 @@
 """Parquet files."""
 
+from contextlib import ExitStack
+from pathlib import Path
+
 import pyarrow.parquet
 
 from tsnekit.io.columns import build_table
+from tsnekit.io.folders import files_in
 from tsnekit.io.table import ROW_NAME, Declared, ReadOptions, Source, Table
 from tsnekit.runtime.memory import require
 
 
 def read_parquet(source: Source, options: ReadOptions) -> Table:
-    with pyarrow.parquet.ParquetFile(source) as file:
-        groups = (file.metadata.row_group(i) for i in range(file.num_row_groups))
+    """A file, or a folder of parts such as Spark writes."""
+    with ExitStack() as stack:
+        parts = files_in(source) if isinstance(source, Path) and source.is_dir() else [source]
+        files = [stack.enter_context(pyarrow.parquet.ParquetFile(part)) for part in parts]
+        groups = (file.metadata.row_group(i) for file in files for i in range(file.num_row_groups))
         n_values = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
         require(16 * n_values, "Reading this file", "Save the features as .npy, which is read in blocks.")
-        return table_from_arrow(file.read(), options)
+        return table_from_arrow(pyarrow.concat_tables(file.read() for file in files), options)
 
 
 def table_from_arrow(data: pyarrow.Table, options: ReadOptions) -> Table:

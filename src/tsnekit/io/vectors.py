@@ -1,6 +1,7 @@
-"""Columns that hold a whole vector in each entry: lists in Parquet, or text such as "[0.1, -0.3]"."""
+"""Columns with a vector in each entry: lists, tensors, Spark's vectors, or text like "[0.1, -3]"."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,8 @@ from tsnekit.io.table import StoredMatrix
 from tsnekit.runtime.wording import row
 
 _VECTOR = re.compile(r"(?:array\(|tensor\()?[\[({]+\s*[-+.\d][-+.\deEnaN]*[,\s][-+.\deEnaN,\s]+[\])}]")
-_NUMBER_TYPES = (pa.types.is_floating, pa.types.is_integer)
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+_DENSE = 1  # Spark's "type" of a vector. A sparse one has 0.
 
 
 def vector_length(entry: str) -> int:
@@ -21,10 +23,12 @@ def vector_length(entry: str) -> int:
 
 def vector_width(entries: pa.Array) -> int:
     """The length that most of the first entries share, if they are lists of numbers; else 0."""
-    if _is_list(entries):
-        if not any(is_type(entries.type.value_type) for is_type in _NUMBER_TYPES):
-            return 0
-        lengths = pc.list_value_length(entries.drop_null()[:20]).to_pylist()
+    if _is_from_spark(entries):
+        head = entries.drop_null()[:20].to_pylist()
+        lengths = [len(vector["values"]) if vector["type"] == _DENSE else vector["size"] for vector in head]
+    elif _holds_numbers(entries.type):
+        first = np.flatnonzero(entries.is_valid())[:20]
+        lengths = _as_lists(entries[: first[-1] + 1 if len(first) else 0])[0][first].tolist()
     elif pa.types.is_large_string(entries.type):
         filled = entries.filter(pc.greater(pc.binary_length(entries), 4))
         lengths = [vector_length(entry) for entry in filled[:20].to_pylist()]
@@ -35,8 +39,11 @@ def vector_width(entries: pa.Array) -> int:
 
 def read_vectors(name: str, entries: pa.Array) -> StoredMatrix:
     """The column as a matrix, with a row of NaN for each empty entry."""
-    lists = entries if _is_list(entries) else _split(name, entries)
-    lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
+    if _is_from_spark(entries):
+        if pc.any(pc.not_equal(pc.struct_field(entries, "type"), _DENSE)).as_py():
+            return StoredMatrix(name, _sparse_from_spark(name, entries), kind="vectors")
+        entries = pc.struct_field(entries, "values")
+    lengths, numbers = _as_lists(entries if _holds_numbers(entries.type) else _split(name, entries))
     filled = lengths > 0
     width = int(np.bincount(lengths[filled]).argmax())
     if len(odd := np.flatnonzero(filled & (lengths != width))):
@@ -44,7 +51,7 @@ def read_vectors(name: str, entries: pa.Array) -> StoredMatrix:
             f"Column {name!r} has a vector of {lengths[odd[0]]} numbers in {row(odd[0])}, "
             f"where the others have {width}."
         )
-    values = pc.list_flatten(lists).to_numpy(zero_copy_only=False).reshape(-1, width)
+    values = numbers.to_numpy(zero_copy_only=False).reshape(-1, width)
     if not filled.all():
         with_gaps = np.full((len(filled), width), np.nan, np.result_type(values, np.float32))
         with_gaps[filled] = values
@@ -66,5 +73,48 @@ def _split(name: str, text: pa.Array) -> pa.Array:
         raise ValueError(f"A vector in column {name!r} holds something other than numbers. {error}") from None
 
 
-def _is_list(entries: pa.Array) -> bool:
-    return isinstance(entries.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+def _holds_numbers(kind: pa.DataType) -> bool:
+    """Whether this is a type of lists of numbers, at any depth and under any extension type."""
+    kind = getattr(kind, "storage_type", kind)
+    if not isinstance(kind, _LISTS):
+        return False
+    inner = kind.value_type
+    return pa.types.is_floating(inner) or pa.types.is_integer(inner) or _holds_numbers(inner)
+
+
+def _as_lists(entries: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """How many numbers each entry has, and all of them in a row. A tensor is flattened."""
+    if hasattr(entries.type, "storage_type"):
+        chunks = [chunk.storage for chunk in getattr(entries, "chunks", [entries])]
+        entries = pa.chunked_array(chunks, entries.type.storage_type)
+    lengths, items = np.asarray(pc.list_value_length(entries).fill_null(0)), pc.list_flatten(entries)
+    if not _holds_numbers(items.type):
+        return lengths, items
+    inner, numbers = _as_lists(items)
+    return np.diff(np.r_[0, np.cumsum(inner)][np.r_[0, np.cumsum(lengths)]]), numbers
+
+
+def _is_from_spark(entries: pa.Array) -> bool:
+    names = [field.name for field in entries.type] if pa.types.is_struct(entries.type) else []
+    return names == ["type", "size", "indices", "values"]
+
+
+def _sparse_from_spark(name: str, entries: pa.Array) -> Any:
+    """Spark stores each vector in whichever way is shorter, so a column may mix both."""
+    import scipy.sparse
+
+    lengths, numbers = _as_lists(pc.struct_field(entries, "values"))
+    is_dense = np.asarray(pc.struct_field(entries, "type").fill_null(_DENSE)) == _DENSE
+    sizes = np.where(is_dense, lengths, np.asarray(pc.struct_field(entries, "size").fill_null(0)))
+    width = int(np.median(sizes))
+    if len(odd := np.flatnonzero(sizes != width)):
+        raise ValueError(
+            f"Column {name!r} has a vector of {sizes[odd[0]]} numbers in {row(odd[0])}, "
+            f"where the others have {width}."
+        )
+    starts = np.r_[0, np.cumsum(lengths)]
+    places = np.arange(len(numbers)) - np.repeat(starts[:-1], lengths)
+    places[np.repeat(~is_dense, lengths)] = _as_lists(pc.struct_field(entries, "indices"))[1]
+    values = scipy.sparse.csr_array((np.asarray(numbers), places, starts), (len(sizes), width))
+    values.check_format()
+    return values

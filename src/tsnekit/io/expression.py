@@ -1,0 +1,175 @@
+"""Gene expression in a table, with the genes in its rows or in its columns.
+
+Names say whether a table is expression. Whole numbers alone never do.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse
+
+from tsnekit.io.arrays import holds_counts
+from tsnekit.io.columns import as_text, side_columns
+from tsnekit.io.gene_names import FEWEST_GENES, are_barcodes, are_genes, are_spelt_like_genes, symbol_in
+from tsnekit.io.table import ROW_NAME, Column, ReadOptions, StoredMatrix, Table, listed, unique_names
+from tsnekit.runtime.wording import option
+
+GeneAxis = Literal["rows", "columns"]
+
+TABLE_KEY = "the table"
+"""The key of a matrix that was made from a table's columns, and so already has its cells in rows."""
+FEATURE_COUNTS = ("geneid", "chr", "start", "end", "strand", "length")
+"""The columns with which the output of featureCounts begins."""
+
+_GENE_HEADING = re.compile(
+    r"(\w+[-_. ])?(gene|ensembl|entrez|symbol|transcript)s?([-_. ]?(id|name|symbol)s?)*", re.I
+)
+_ABOUT_GENES = re.compile(
+    r"(\w+[-_. ])?(chr(om\w*)?|start|end|strand|(eff\w*)?length|width)([-_. ]\w+)?", re.I
+)
+_ABOUT_CELLS = re.compile(
+    r"((.*[-_. ])|cell|sample)?(index|idx|id|barcodes?|labels?|class|clusters?|type|batch|group|condition)"
+    r"|sample|donor|patient|age|sex|time|day|stage|target|y|leiden|louvain|(t-?sne|umap)[-_. ]?\w"
+    rf"|(n|total)_?(count|feature|gene|umi).*|(percent|pct)[_.].*|{ROW_NAME}|unnamed.*",
+    re.I,
+)
+# HTSeq and STAR count the reads that belong to no gene in rows like these.
+_NO_GENE = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")
+_MANY_SAMPLES = 30  # A table of facts about genes has fewer numeric columns.
+_FEWEST_ANTIBODIES = 10  # A table of facts about cells has fewer columns of whole numbers.
+_SAMPLE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Block:
+    """A table as its numbers in one piece, and its other columns."""
+
+    values: Any
+    names: list[str]
+    others: Mapping[str, Column]
+
+
+def label_names(names: list[str]) -> set[str]:
+    """The columns that describe a row, and hold neither a gene nor a sample, even if they are numbers."""
+    labels = {name for name in names if _ABOUT_CELLS.fullmatch(name) or _GENE_HEADING.fullmatch(name)}
+    labels |= {name for name in names[: 2 * len(FEATURE_COUNTS)] if _ABOUT_GENES.fullmatch(name)}
+    # Among symbols, a name of several words is something else.
+    wordy = {name for name in names if re.search("[a-z]{2}[_ ][a-z]", symbol_in(name))}
+    return labels | wordy if len(wordy) < 0.1 * len(names) and are_genes(names) else labels
+
+
+def may_be_expression(names: list[str], others: Mapping[str, Column]) -> bool:
+    """A first look, at the names alone."""
+    lists = [names, *(_texts(column) for column in list(others.values())[:3])]
+    tests = (are_genes, are_spelt_like_genes, are_barcodes)
+    return any(map(_GENE_HEADING.fullmatch, others)) or any(test(texts) for texts in lists for test in tests)
+
+
+def gene_axis(block: Block, options: ReadOptions) -> GeneAxis | None:
+    """Where the genes of an expression table stand; None for any other table."""
+    values = block.values[:: block.values.shape[0] // _SAMPLE_ROWS + 1]
+    values = np.nan_to_num(values.toarray() if scipy.sparse.issparse(values) else values)
+    row_names = {name: _texts(column) for name, column in list(block.others.items())[:3]}
+    if options.transpose is not True:
+        if are_genes(block.names) or (are_spelt_like_genes(block.names) and _are_gene_counts(values)):
+            return "columns"
+        is_counted = len(block.names) >= _FEWEST_ANTIBODIES and holds_counts(values)
+        if is_counted and any(map(are_barcodes, row_names.values())):
+            return "columns"
+    if options.transpose is False:
+        return None
+    if _is_feature_counts(block) or are_barcodes(block.names):
+        return "rows"
+    if has_genes_in_rows(block):
+        are_samples = options.transpose or len(block.names) >= _MANY_SAMPLES or _are_alike(values)
+        return "rows" if are_samples else None
+    unnamed = row_names.get(ROW_NAME, [])
+    if are_spelt_like_genes(unnamed) and _are_gene_counts(values.T):
+        if options.transpose is None:
+            raise ValueError(
+                f"The rows may be genes ({listed(unnamed[:3])}), with a cell or sample in each column. Give "
+                f"{option('transpose', True)} to map the columns, or {option('transpose', False)} to map the "
+                "rows."
+            )
+        return "rows"
+    return None
+
+
+def has_genes_in_rows(block: Block) -> bool:
+    return _gene_columns(block) != []
+
+
+def expression_table(block: Block, axis: GeneAxis, options: ReadOptions, notes: tuple[str, ...]) -> Table:
+    values, names, ids, columns = block.values, block.names, None, dict(block.others)
+    if axis == "rows":
+        lists = [_texts(block.others[name]) for name in _gene_columns(block) or list(block.others)[:1]]
+        if not lists:
+            lists = [[f"gene{i + 1}" for i in range(values.shape[0])]]
+        symbols = max(lists, key=are_spelt_like_genes)
+        kept = [i for i, name in enumerate(lists[0]) if not _NO_GENE.fullmatch(name)]
+        values = (values if len(kept) == len(symbols) else values[kept]).T
+        names = unique_names(symbols[i] or lists[0][i] for i in kept)
+        ids = next((unique_names(other[i] for i in kept) for other in lists if other is not symbols), None)
+        heading = "barcode" if are_barcodes(block.names) else "sample"
+        columns = side_columns([(heading, block.names)], "the header")
+        note = (
+            f"Genes stand in rows, so the columns are mapped. ({option('transpose', False)} maps the rows.)"
+        )
+        notes += (note,) * (options.transpose is None)
+        if unused := [name for name, column in list(block.others.items())[1:] if column.numbers is not None]:
+            notes += (f"Skipped what describes the genes: {listed(unused)}",)
+    else:
+        notes += (
+            f"The names say that this is gene expression. ({option('plain', True)} reads a plain table.)",
+        )
+    kind: Any = "counts" if _is_feature_counts(block) else "expression"
+    matrix = StoredMatrix(TABLE_KEY, _compact(values), names, kind, ids)
+    return Table(values.shape[0], columns, matrix, notes=notes)
+
+
+def _texts(column: Column) -> list[str]:
+    return as_text(column.entries).fill_null("").to_pylist()
+
+
+def _gene_columns(block: Block) -> list[str]:
+    """Those of the first columns that have a gene in each row, with few repeats."""
+    found = []
+    for name, column in list(block.others.items())[:3]:
+        texts = _texts(column)
+        is_named = _GENE_HEADING.fullmatch(name) and len(texts) >= FEWEST_GENES
+        if (is_named or are_genes(texts)) and len(set(texts)) > len(texts) / 2:
+            found.append(name)
+    return found
+
+
+def _is_feature_counts(block: Block) -> bool:
+    return tuple(map(str.lower, block.others))[: len(FEATURE_COUNTS)] == FEATURE_COUNTS
+
+
+def _are_gene_counts(values: np.ndarray) -> bool:
+    """Counts whose columns differ manifold in their means, unlike the answers to a questionnaire."""
+    rare, common = np.percentile(values.mean(axis=0), [10, 90])
+    return holds_counts(values) and bool(common > 5 * rare)
+
+
+def _are_alike(values: np.ndarray) -> bool:
+    """Whether the columns are amounts of the same genes in several samples, and not facts about the genes."""
+    if values.shape[1] < 3 or values.min() < 0:
+        return False
+    means = values.mean(axis=0)
+    logs = np.log1p(values / (means + (means == 0)) * 10)
+    if (logs.std(axis=0) == 0).any():
+        return bool(holds_counts(values))
+    agreement = np.corrcoef(logs.T, logs.mean(axis=1))[-1, :-1]
+    return bool(np.median(agreement) > 0.7 and means.max() < 50 * np.median(means) and agreement.min() > 0.3)
+
+
+def _compact(values: Any) -> Any:
+    """Sparse if that is smaller. Gaps need a dense matrix, in which they can be filled."""
+    stored = values.data if scipy.sparse.issparse(values) else values
+    if np.count_nonzero(stored) < values.shape[0] * values.shape[1] / 2 and not np.isnan(stored).any():
+        return scipy.sparse.csr_array(values)
+    return np.ascontiguousarray(values.toarray() if scipy.sparse.issparse(values) else values)
