@@ -1,5 +1,6 @@
 import datetime
 import io
+import threading
 
 import anndata
 import flowio
@@ -7,12 +8,17 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from python_calamine import CalamineWorkbook
 from scipy import sparse
 
+from tsnekit.io import numbers
 from tsnekit.io.read import SUFFIXES, read_table
 from tsnekit.io.table import ReadOptions
+from tsnekit.io.xlsx_gaps import without_gaps
 from tsnekit.prepare.cytometry import channel_roles
+from tsnekit.runtime import parallel
 from tsnekit.runtime.extras import MissingExtraError, import_extra
 
 X = np.random.default_rng(0).normal(size=(12, 4)).astype(np.float32)
@@ -152,7 +158,7 @@ def test_metadata_of_another_length_is_refused(tmp_path):
         read(tmp_path / "a.npy", metadata=tmp_path / "meta.tsv")
 
 
-@pytest.mark.parametrize("suffix", [*SUFFIXES, ".json"])
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".docx"])
 def test_a_damaged_file_gets_a_value_error_with_its_name(tmp_path, suffix):
     (path := tmp_path / f"broken{suffix}").write_bytes(bytes(range(255, 0, -1)))
     with pytest.raises(ValueError, match="broken"):
@@ -162,3 +168,77 @@ def test_a_damaged_file_gets_a_value_error_with_its_name(tmp_path, suffix):
 def test_a_missing_extra_gives_the_command_that_installs_it():
     with pytest.raises(MissingExtraError, match=r"Reading needs no_such_module.* pip install some-package"):
         import_extra("no_such_module", "Reading", "some-package")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_carriage_return_inside_a_label_ends_no_line(tmp_path, ending):
+    np.savetxt(tmp_path / "vectors.tsv", X[:4], delimiter="\t")
+    labels = ["one", "a\rb", "three", "four"]
+    (tmp_path / "meta.tsv").write_bytes("".join(label + ending for label in labels).encode())
+    table = read(str(tmp_path / "vectors.tsv"), metadata=tmp_path / "meta.tsv")
+    assert table.columns["label"].entries.to_pylist() == labels
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "ids"),
+    [
+        ("a.eigenvec", "", ["FID", "IID"]),
+        ("a.txt", "", ["FID", "IID"]),
+        ("a.eigenvec", "#FID\tIID\tPC1\tPC2\tPC3\tPC4\n", ["FID", "IID"]),
+        ("a.eigenvec", "#IID\tPC1\tPC2\tPC3\tPC4\n", ["IID"]),
+    ],
+)
+def test_plink_components(tmp_path, name, header, ids):
+    rows = ([str(i // 3), str(7 * i)][-len(ids) :] + list(map(str, row)) for i, row in enumerate(X / 5))
+    (tmp_path / name).write_text(header + "\n".join(map(("\t" if header else " ").join, rows)))
+    table = read(tmp_path / name)
+    assert {name: column.declared for name, column in table.columns.items()} == dict.fromkeys(
+        ids, "row names"
+    )
+    assert (table.matrix.kind, table.matrix.names) == ("array", ["PC1", "PC2", "PC3", "PC4"])
+    np.testing.assert_allclose(table.matrix.values, X / 5, rtol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_qualtrics_survey(tmp_path, suffix):
+    names = ["StartDate", "Duration (in seconds)", "ResponseId", "Q1", "Q2", "Q3_Page Submit"]
+    rows = [["Start Date", "Duration (in seconds)", "Response ID", "Tea?\nOr not?", "Soup?", "Timing"]]
+    if suffix == ".csv":
+        rows.append(
+            [f'{{"ImportId":"{name}"}}' for name in ("a", "b", "c", "QID1", "QID2", "QID3_PAGE_SUBMIT")]
+        )
+    rows += [["2024-03-01 10:00", 300 + i, f"R_{i}", i % 5, i % 3, 2.5] for i in range(6)]
+    frame, path = pd.DataFrame(rows, columns=names), tmp_path / f"a{suffix}"
+    (frame.to_csv if suffix == ".csv" else frame.to_excel)(path, index=False)
+    table = read(path)
+    assert (list(table.columns), table.n_rows) == (names, 6)
+    assert [name for name, column in table.columns.items() if not column.origin] == ["Q1", "Q2"]
+
+
+def test_a_stray_space_far_from_the_table_costs_nothing(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["a", "b", "c", "d"], *X.tolist()]:
+        book.active.append(row)
+    book.active["Z1048576"] = book.active["XFD3"] = " "
+    book.save(path := tmp_path / "a.xlsx")
+    with CalamineWorkbook.from_object(without_gaps(path)) as closed:
+        assert closed.get_sheet_by_index(0, load_merged_cells=False).end < (200, 300)
+    table = read(path)
+    np.testing.assert_allclose(np.transpose([table.columns[name].numbers for name in "abcd"]), X)
+    assert (len(table.columns), table.notes) == (4, ())
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_reading_keeps_to_the_threads_of_the_job(tmp_path, monkeypatch, n_jobs):
+    pd.DataFrame(X).add_prefix("x").to_csv(tmp_path / "a.csv")
+    before, seen, parse = pa.cpu_count(), set(), numbers._parse
+
+    def watched(*arguments):
+        seen.add((threading.get_ident(), pa.cpu_count()))
+        return parse(*arguments)
+
+    monkeypatch.setattr(numbers, "_parse", watched)
+    with parallel.threads(n_jobs):
+        read(tmp_path / "a.csv")
+    assert {count for _, count in seen} == {n_jobs} and len(seen) <= n_jobs
+    assert pa.cpu_count() == before

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from tsnekit.io import h5ad
 from tsnekit.io.read import read_table
-from tsnekit.io.table import ReadOptions
 from tsnekit.io.write_h5ad import write_h5ad
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .future.infer_string. option")  # anndata, under pandas 3

@@ -19,8 +19,6 @@ from tsnekit.runtime.wording import option
 
 GeneAxis = Literal["rows", "columns"]
 
-TABLE_KEY = "the table"
-"""The key of a matrix that was made from a table's columns, and so already has its cells in rows."""
 FEATURE_COUNTS = ("geneid", "chr", "start", "end", "strand", "length")
 """The columns with which the output of featureCounts begins."""
 
@@ -126,7 +124,7 @@ def expression_table(block: Block, axis: GeneAxis, options: ReadOptions, notes: 
             f"The names say that this is gene expression. ({option('plain', True)} reads a plain table.)",
         )
     kind: Any = "counts" if _is_feature_counts(block) else "expression"
-    matrix = StoredMatrix(TABLE_KEY, _compact(values), names, kind, ids)
+    matrix = StoredMatrix("the table", _compact(values), names, kind, ids)
     return Table(values.shape[0], columns, matrix, notes=notes)
 
 

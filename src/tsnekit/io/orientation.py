@@ -8,7 +8,6 @@ import scipy.sparse
 
 from tsnekit.io.columns import as_text, build_table, side_columns
 from tsnekit.io.expression import (
-    TABLE_KEY,
     Block,
     expression_table,
     gene_axis,
@@ -23,7 +22,7 @@ from tsnekit.runtime.wording import option, row
 def oriented(table: Table, options: ReadOptions) -> Table:
     if table.cytometry and options.transpose:
         raise ValueError(f"{option('transpose', True)} does not apply to cytometry, whose rows are events.")
-    if table.cytometry or (table.matrix and table.matrix.key == TABLE_KEY):
+    if table.cytometry:
         return table
     if table.matrix:
         return _transposed_matrix(table, table.matrix) if options.transpose else table

@@ -31,6 +31,7 @@ _READERS = {
     ".h5": ("cell_ranger", "read_h5"),
     **dict.fromkeys((".fcs", ".lmd"), ("fcs", "read_fcs")),
 }
+_ORIENT_THEMSELVES = ("text", "matrix_market", "cell_ranger")
 SUFFIXES = (*filter(None, _READERS), ".gz")
 
 
@@ -115,7 +116,7 @@ def _read(source: Source, options: ReadOptions) -> Table:
     try:
         needs_all = is_zipped and suffix in _READERS and suffix not in _STREAMED
         table: Table = reader(unzipped(source) if needs_all else source, options)
-        if module not in ("matrix_market", "cell_ranger"):
+        if module not in _ORIENT_THEMSELVES:
             from tsnekit.io.orientation import oriented
 
             table = oriented(table, options)

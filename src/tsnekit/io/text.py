@@ -4,6 +4,7 @@ import re
 
 from tsnekit.io.delimited import read_delimited
 from tsnekit.io.eigenvec import as_eigenvectors
+from tsnekit.io.orientation import oriented
 from tsnekit.io.streams import open_text
 from tsnekit.io.table import ReadOptions, Source, Table
 from tsnekit.io.wide import read_wide_expression
@@ -22,10 +23,10 @@ def read_any_text(source: Source, options: ReadOptions) -> Table:
 
         return read_json_lines(source, options)
     if options.plain:
-        return read_delimited(source, options)
+        return oriented(read_delimited(source, options), options)
     if holds_word_vectors(source, options):
-        return read_word_vectors(source, options)
+        return oriented(read_word_vectors(source, options), options)
     if table := read_wide_expression(source, options):
         return table
     table = read_delimited(source, options)
-    return as_eigenvectors(table) or as_word_vectors(table) or table
+    return oriented(as_eigenvectors(table) or as_word_vectors(table) or table, options)

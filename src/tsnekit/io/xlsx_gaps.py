@@ -34,6 +34,7 @@ def without_gaps(source: Source) -> Source:
                 for member in book.infolist():
                     data = book.read(member)
                     copy.writestr(member.filename, _closed(data) if member in hollow else data)
+    closed.seek(0)
     return closed
 
 
