@@ -9,21 +9,22 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.worker import median_seconds
 from tsnekit import TSNE
-from tsnekit.estimators import local
-from tsnekit.graph import scan
-from tsnekit.layout import fitting, forces, grid, repulsion
+from tsnekit.backends import cpu
+from tsnekit.graph import dense, scan
+from tsnekit.layout import divergence, fitting, grid
+from tsnekit.layout.loops import CPU_LOOPS
 
 STAGES = {
-    "search": (local, "neighbors_of"),
-    "perplexities": (local, "calibrate"),
-    "symmetrisation": (fitting, "symmetrize"),
+    "search": (dense.DenseIndex, "knn_graph"),
+    "perplexities": (cpu, "calibrate"),
+    "symmetrisation": (CPU_LOOPS, "symmetrize"),
     "descent": (fitting, "descend"),
-    "KL": (fitting, "divergence"),
+    "KL": (divergence.Divergence, "__call__"),
 }
 LOOPS = {
     "scan": (scan, "_scan"),
-    "attraction": (forces, "attract"),
-    "repulsion": (repulsion, "repel"),
+    "attraction": (CPU_LOOPS, "attract"),
+    "repulsion": (CPU_LOOPS, "repel"),
     "convolution": (grid, "potential_of"),
 }
 seconds, work = Counter(), Counter()
@@ -43,7 +44,7 @@ def watch(name, module, function):
             work[name] += len(arguments[1].graph.values)
         return result
 
-    setattr(module, function, timed)
+    (object.__setattr__ if module is CPU_LOOPS else setattr)(module, function, timed)  # it is frozen
 
 
 def fit(X, n_jobs):

@@ -6,14 +6,14 @@ from typing import Any
 _HOMES = {
     "TSNE": "estimators.tsne",
     "ParametricTSNE": "estimators.parametric",
-    "load": "estimators.saved",
+    "load": "estimators.tsne",
     "page": "view.page",
-    "audit": "trust.audit",
+    "audit": "analysis.audit",
     "compare": "workflows.compare",
     "plot": "view.figure",
     "plot_grid": "view.panels",
 }
-_MODULES = {name: name for name in ("datasets", "graph", "layout", "quality")} | {"tl": "workflows.tl"}
+_MODULES = {name: name for name in ("datasets", "graph", "layout", "quality", "tl")}
 
 __all__ = [*_HOMES, *_MODULES]
 

@@ -1,4 +1,4 @@
-"""Stands in for CuPy where there is no card: numpy inside, and as strict as CuPy about what may meet what.
+"""Stands in for CuPy where there is no GPU: numpy inside, and as strict as CuPy about what may meet what.
 
 An array here cannot become a numpy array by accident, nor be mixed with one. `fetched` lists what came back.
 """
@@ -31,7 +31,7 @@ def wrap(value):
     return ndarray(value) if isinstance(value, np.ndarray | np.generic) else value
 
 
-def on_card(function):
+def on_gpu(function):
     name = function.__name__
     if name in _NOT_IN_CUPY:
         raise AttributeError(f"cupy has no {name}")
@@ -55,10 +55,10 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
 
     def __array_ufunc__(self, ufunc, method, *inputs, **options):
-        return on_card(ufunc)(*inputs, **options) if method == "__call__" else NotImplemented
+        return on_gpu(ufunc)(*inputs, **options) if method == "__call__" else NotImplemented
 
     def __array_function__(self, function, types, arguments, options):
-        return on_card(function)(*arguments, **options)
+        return on_gpu(function)(*arguments, **options)
 
     def __dlpack_device__(self):
         return 2, 0
@@ -67,7 +67,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         if name.startswith("_") or name == "values":
             raise AttributeError(name)
         value = getattr(self.values, name)
-        return on_card(value) if callable(value) else wrap(value)
+        return on_gpu(value) if callable(value) else wrap(value)
 
     def __getitem__(self, key):
         return wrap(self.values[unwrap(key, host_allowed=True)])
@@ -104,7 +104,7 @@ class _Library(ModuleType):
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
-        return on_card(getattr(self._source, name))
+        return on_gpu(getattr(self._source, name))
 
 
 cupy = _Library("cupy", np)

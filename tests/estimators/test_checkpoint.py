@@ -7,7 +7,8 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from tsnekit import TSNE
-from tsnekit.estimators import checkpoint, local
+from tsnekit.backends.cpu import Cpu
+from tsnekit.pipeline import checkpoint
 
 X = make_blobs(400, 8, centers=5, random_state=0)[0]
 
@@ -43,7 +44,7 @@ def test_a_killed_run_resumes_to_the_same_bits_without_a_new_search(path, monkey
     expected, steps = TSNE(random_state=0, **settings).fit(X), []
     with pytest.raises(Killed):
         TSNE(random_state=0, checkpoint=path, callback=kill_at(last), **settings).fit(X)
-    monkeypatch.setattr(local, "neighbors_of", None)
+    monkeypatch.setattr(Cpu, "graph", None)
     model = TSNE(
         random_state=0, checkpoint=path, callback=lambda step, Y: steps.append(step), **settings
     ).fit(X)

@@ -105,7 +105,7 @@ def test_small_noise_spreads_in_both_directions(seed, optimizer):
 
 @pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity")])
 @pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csc_array, pd.DataFrame])
-def test_a_bad_cell_is_named(rng, value, name, form):
+def test_a_bad_value_is_named(rng, value, name, form):
     X = rng.normal(size=(40, 5))
     X[17, 3] = value
     with pytest.raises(ValueError, match=f"{name} in row 17, column 3"):
@@ -123,7 +123,7 @@ def test_extreme_scale(digits, recall, digits_recall, times, plus):
 
 
 @pytest.mark.parametrize("times", [1e6, 1e40])
-def test_one_wild_row(digits, recall, digits_recall, times):
+def test_one_outlier(digits, recall, digits_recall, times):
     X = digits.copy()
     X[0] *= times
     Y = embed(X)

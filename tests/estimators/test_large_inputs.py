@@ -34,7 +34,7 @@ def test_memory_mapped_input_is_never_copied_whole(tmp_path, settings):
         tracemalloc.stop()
 
 
-def test_keeping_only_the_likeliest_picks_costs_little_and_kl_stays_true(monkeypatch, recall):
+def test_keeping_only_the_likeliest_neighbours_costs_little_and_kl_stays_true(monkeypatch, recall):
     X = curved(20_000, 30, 8)
     whole = TSNE(random_state=0).fit(X)
     monkeypatch.setattr(perplexity, "_WHOLE_ROWS", 1000)

@@ -10,8 +10,8 @@ from sklearn.metrics.pairwise import _VALID_METRICS, PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 from tsnekit import TSNE, datasets, load, quality
-from tsnekit.graph.dense import DenseSearch
-from tsnekit.graph.probing import ProbingSearch
+from tsnekit.graph.index import build_index
+from tsnekit.graph.metric import EUCLIDEAN
 
 GROUP = np.arange(240) % 2
 
@@ -106,10 +106,8 @@ def test_a_fitted_row_is_known_by_its_values_in_any_form():
 def test_a_large_map_is_probed_with_the_same_bits_in_any_batch(tmp_path):
     X = datasets.blobs(12_600, centers=6, n_features=8).X[np.random.default_rng(0).permutation(12_600)]
     old, new = X[:12_000], X[12_000:]
-    exact = DenseSearch(old, "euclidean")
-    true, found = (
-        search.query(new, 10).indices.reshape(-1, 10) for search in (exact, ProbingSearch(exact, 90))
-    )
+    index = build_index(old, EUCLIDEAN)
+    true, found = (index.query(new, 10, exact=exact).table()[0] for exact in (True, False))
     assert (true[:, :, None] == found[:, None]).any(axis=2).mean() > 0.95
 
     model = TSNE(max_iter=60, random_state=0).fit(old)
@@ -179,7 +177,7 @@ def test_only_a_read_only_memory_map_is_kept_without_a_copy(mode, shared, tmp_pa
     np.save(tmp_path / "X.npy", two_groups())
     X = np.load(tmp_path / "X.npy", mmap_mode=mode)
     model = TSNE(max_iter=20).fit(X)
-    assert np.shares_memory(model.reference_.data, X) == shared
+    assert np.shares_memory(model.reference_.data.values, X) == shared
     assert np.array_equal(model.transform(X), model.embedding_)
 
 

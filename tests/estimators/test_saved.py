@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +7,8 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from tsnekit import TSNE, datasets, load
-from tsnekit.estimators.saved import KIND, VERSION
 from tsnekit.io.archive import read_archive, write_archive
+from tsnekit.pipeline.saved import KIND, VERSION
 from tsnekit.prepare.recipe import Recipe
 
 X = datasets.blobs(60).X
@@ -96,7 +98,7 @@ def test_a_file_whose_parts_do_not_fit_is_refused(place, change, message, path):
         contents[name] = change(contents[name])
 
     model = TSNE(pca=4, max_iter=5).fit(sparse.csr_array(X))
-    model.recipe_ = Recipe(list(FRAME), medians=np.zeros(10))
+    model.reference_ = replace(model.reference_, recipe=Recipe(list(FRAME), medians=np.zeros(10)))
     model.save(path)
     load(path)
     rewrite(path, spoil)

@@ -6,6 +6,7 @@ from sklearn.manifold._t_sne import _joint_probabilities
 
 from tsnekit.graph import Affinities, Neighbors, calibrate, find_neighbors
 from tsnekit.graph.distinct import distinct_rows, row_hashes
+from tsnekit.graph.metric import EUCLIDEAN
 from tsnekit.graph.symmetry import symmetrize
 
 X = np.random.default_rng(0).normal(size=(300, 6))
@@ -78,7 +79,7 @@ def test_a_point_with_only_light_edges_keeps_them():
 @pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csr_array])
 def test_distinct_rows_match_numpy(form):
     values = np.random.default_rng(0).choice([0.0, -0.0, 1.0, 1 + 1e-12], size=(2000, 4))
-    found = distinct_rows(form(values))
+    found = distinct_rows(form(values), EUCLIDEAN)
     np.testing.assert_array_equal(found.first, np.sort(np.unique(values, axis=0, return_index=True)[1]))
     np.testing.assert_array_equal(values[found.first][found.inverse], values)
     np.testing.assert_array_equal(row_hashes(form(values)), row_hashes(values))
@@ -86,4 +87,4 @@ def test_distinct_rows_match_numpy(form):
 
 def test_a_hash_collision_does_not_merge_rows(monkeypatch):
     monkeypatch.setattr("tsnekit.graph.distinct.row_hashes", lambda X: np.zeros(len(X), np.uint64))
-    assert distinct_rows(np.array([[1], [2], [1]])).inverse.tolist() == [0, 1, 0]
+    assert distinct_rows(np.array([[1], [2], [1]]), EUCLIDEAN).inverse.tolist() == [0, 1, 0]

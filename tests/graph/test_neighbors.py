@@ -6,8 +6,9 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import NearestNeighbors
 
 from tsnekit.graph import Neighbors, find_neighbors
+from tsnekit.graph.index import build_index
+from tsnekit.graph.metric import EUCLIDEAN
 from tsnekit.graph.scan import SQUARES, Tiles
-from tsnekit.graph.search import search_for
 
 
 def table(neighbors):
@@ -143,12 +144,12 @@ def test_effort_on_noise_is_capped_and_the_recall_is_told():
 def test_queries_from_outside_are_exact():
     rng = np.random.default_rng(0)
     X, new = rng.normal(size=(3000, 20)), rng.normal(size=(37, 20))
-    found = search_for(X).query(new, 5).indices.reshape(37, 5)
+    found = build_index(X, EUCLIDEAN).query(new, 5).indices.reshape(37, 5)
     np.testing.assert_array_equal(np.sort(found), np.sort(cdist(new, X).argsort()[:, :5]))
 
 
-def test_places_that_no_cell_fills_are_infinite():
+def test_places_that_no_list_fills_are_infinite():
     X = np.arange(10, dtype=np.float32)[:, None]
     tiles = Tiles.pack(X, [np.arange(3), np.arange(3, 10)])
-    _, raw = tiles.nearest(X[:1], 5, SQUARES, cells=np.array([0]))
+    _, raw = tiles.nearest(X[:1], 5, SQUARES, lists=np.array([0]))
     assert sorted(raw[0]) == [0, 1, 4, np.inf, np.inf]

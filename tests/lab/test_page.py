@@ -10,7 +10,7 @@ from streamlit.testing.v1 import AppTest
 
 from tsnekit.cli import main
 from tsnekit.io.table import ReadOptions
-from tsnekit.lab import experiments, server
+from tsnekit.lab import experiments, given, server
 from tsnekit.lab.sources import UserFile
 from tsnekit.prepare.selection import Choices
 
@@ -68,7 +68,7 @@ def test_only_the_open_experiment_is_computed(monkeypatch):
 )
 def test_a_hard_file_gives_a_sentence(tmp_path, monkeypatch, rows, query, expected):
     np.save(path := tmp_path / "rows.npy", rows)
-    monkeypatch.setattr(server, "given_file", UserFile.read(path, ReadOptions(), Choices()))
+    monkeypatch.setattr(given, "file", UserFile.read(path, ReadOptions(), Choices()))
     assert expected in words(opened(**query))
 
 

@@ -60,9 +60,9 @@ def test_a_garbled_value_is_named_and_the_rest_holds(query):
 )
 def test_the_python_lines_make_the_same_map_and_the_curve_ends_at_its_kl(make_run, changes):
     run = make_run(**changes)
-    np.testing.assert_array_equal(map_from_lines(run), run.model.embedding_)
+    np.testing.assert_array_equal(map_from_lines(run), run.fit.embedding)
     assert list(run.curve) == sorted(run.frames)
-    assert run.curve[run.model.n_iter_ + 1] == pytest.approx(run.model.kl_divergence_, rel=1e-4)
+    assert run.curve[run.fit.steps] == pytest.approx(run.fit.kl_divergence, rel=1e-4)
 
 
 def test_a_file_keeps_its_rows_and_its_text(make_run, tmp_path):
@@ -75,9 +75,9 @@ def test_a_file_keeps_its_rows_and_its_text(make_run, tmp_path):
     run = make_run(file, exclude=frame.columns[3], na="-999", scale="zscore", metric="cosine")
 
     assert run.source.X.shape == (119, 3) and run.source.prepared.features.n_imputed[9] == 1
-    np.testing.assert_array_equal(map_from_lines(run), run.model.embedding_)
+    np.testing.assert_array_equal(map_from_lines(run), run.fit.embedding)
     table = pd.read_csv(io.BytesIO(downloads.coordinates(run)))
-    np.testing.assert_allclose(table[["tsne0", "tsne1"]].drop(3), run.model.embedding_, rtol=1e-6)
+    np.testing.assert_allclose(table[["tsne0", "tsne1"]].drop(3), run.fit.embedding, rtol=1e-6)
     assert table.kind[0] == "'=1+1"
     assert b'data-kind="float32"' in downloads.page(run, "kind")
     assert list(run.colors("")[2:4]) == ["=1+1", "=1+1"]
@@ -94,18 +94,18 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize("kernel", ["student", "gaussian", "sne"])
 def test_a_points_p_and_q_are_those_of_the_formulas(make_run, kernel):
     run = make_run(kernel=kernel, perplexity=10)
-    point, Y = point_of(run, 5), run.model.embedding_
+    point, Y = point_of(run, 5), run.fit.embedding
     squared = cdist(Y, Y, "sqeuclidean") + np.diag(np.full(len(Y), np.inf))
     w = 1 / (1 + squared) if kernel == "student" else np.exp(-squared)
     Q = w / w.sum(axis=1 if kernel == "sne" else None, keepdims=True)
-    P = run.affinities.conditional.to_csr() if kernel == "sne" else run.affinities.joint()
+    P = run.fit.affinities.conditional.to_csr() if kernel == "sne" else run.fit.affinities.joint()
 
     np.testing.assert_allclose(point.p, P.toarray()[4, point.neighbors], rtol=1e-4)
     np.testing.assert_allclose(point.q, Q[4, point.neighbors], rtol=1e-2)
     np.testing.assert_allclose(
         point.distances, np.sort(cdist(run.source.X[[4]], run.source.X)[0])[1:31], 1e-3
     )
-    assert np.exp(-point.picks @ np.log(point.picks)) == pytest.approx(10, rel=1e-2)
+    assert np.exp(-point.conditional @ np.log(point.conditional)) == pytest.approx(10, rel=1e-2)
 
 
 def test_each_preset_shows_what_its_sentence_says(make_run):

@@ -5,10 +5,10 @@ from scipy.special import logsumexp
 
 from tsnekit.graph import calibrate, find_neighbors
 from tsnekit.graph.symmetry import symmetrize
-from tsnekit.layout.divergence import divergence
+from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.forces import Field
-from tsnekit.layout.repulsion import Repulsion
+from tsnekit.layout.repulsion import Repulsion, repel
 from tsnekit.layout.similarity import Similarity
 
 N = 45
@@ -60,7 +60,7 @@ def test_forces_are_the_gradient_of_kl(similarity, method, dimensions, spread, t
     )
     expected = finite_differences(lambda Y: objective(Y, similarity), Y.astype(float))
     assert relative_error(gradient, expected[edges.order]) < tolerance
-    assert divergence(AFFINITIES, edges.entropy, Y, repulsion) == pytest.approx(
+    assert Divergence(AFFINITIES, edges.entropy, similarity)(Y) == pytest.approx(
         objective(Y, similarity), rel=1e-4
     )
 
@@ -77,7 +77,7 @@ def against_exact(Y, similarity, method, angle=0.5):
     extent, push, exact = Extent.of(Y), np.empty_like(Y), np.empty_like(Y)
     repulsion = Repulsion(similarity, method, angle)
     assert repulsion.method_for(len(Y), extent) == method
-    ratio = repulsion(Y, extent, push) / Repulsion(similarity, "exact")(Y, extent, exact)
+    ratio = repel(Y, repulsion, extent, push) / repel(Y, Repulsion(similarity, "exact"), extent, exact)
     return relative_error(push, exact), abs(ratio - 1)
 
 

@@ -17,7 +17,7 @@ CASES = [
 
 
 def scene(dimensions, points=1500, new=30, k=21):
-    """A map of three groups, and new points that each pick a patch of it."""
+    """A map of three groups, and new points that each have their neighbours in a patch of it."""
     rng = np.random.default_rng(0)
     Y = (4 * rng.normal(size=(points, dimensions)) + 30 * rng.integers(3, size=(points, 1))).astype(
         np.float32
@@ -49,10 +49,10 @@ def test_each_point_ends_at_a_minimum_of_its_own_kl(dimensions, similarity, exag
 @pytest.mark.parametrize(("dimensions", "similarity"), CASES)
 def test_the_tree_costs_next_to_nothing_in_kl(dimensions, similarity):
     Y, near, p = scene(dimensions)
-    picks, fixed = SparseRows.from_table(near, p), fixed_map(Y, similarity)
+    conditional, fixed = SparseRows.from_table(near, p), fixed_map(Y, similarity)
     quick, exact = (
         np.mean([own_kl(y, Y, *own, similarity) for y, *own in zip(placed, near, p, strict=True)])
-        for placed in (place(picks, fixed), place(picks, fixed, angle=0))
+        for placed in (place(conditional, fixed), place(conditional, fixed, angle=0))
     )
     assert quick == pytest.approx(exact, abs=2e-3)
 
@@ -60,8 +60,8 @@ def test_the_tree_costs_next_to_nothing_in_kl(dimensions, similarity):
 def test_a_point_torn_between_groups_joins_the_stronger():
     Y, _, _ = scene(2)
     left, right = np.flatnonzero(Y[:, 0] < 5)[:10], np.flatnonzero(Y[:, 0] > 55)[:10]
-    picks = SparseRows.from_table(np.r_[right, left][None], np.repeat([0.03, 0.07], 10)[None])
-    assert np.linalg.norm(place(picks, fixed_map(Y, Similarity()))) < 15
+    conditional = SparseRows.from_table(np.r_[right, left][None], np.repeat([0.03, 0.07], 10)[None])
+    assert np.linalg.norm(place(conditional, fixed_map(Y, Similarity()))) < 15
 
 
 def test_weak_exaggeration_does_not_send_points_away():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from tsnekit.graph.metric import COSINE
 from tsnekit.io.columns import table_from_frame
 from tsnekit.io.table import StoredMatrix, Table
 from tsnekit.prepare.plan import prepare
@@ -56,7 +57,7 @@ def test_the_page_gets_the_fifty_named_features_that_vary_most(container):
 def test_cosine_clusters_follow_direction_and_not_length():
     groups = np.repeat([0, 1], [30, 20])
     X = np.array([[1, 0.2], [0.2, 1]])[groups] * 10 ** rng.uniform(-2, 2, (50, 1))
-    np.testing.assert_array_equal(k_means(X, 2, "cosine", 0), groups)
+    np.testing.assert_array_equal(k_means(X, 2, COSINE, 0), groups)
 
 
 def test_an_input_is_known_under_another_name(tmp_path):

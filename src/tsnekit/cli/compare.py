@@ -29,13 +29,13 @@ def compare(source: Path | IO[bytes], methods: str | None, quiet: bool, **flags:
     """
     import pyarrow as pa
 
+    from tsnekit.analysis.trials import methods_named
     from tsnekit.io.atomic import atomic_write
     from tsnekit.io.read import read_table
     from tsnekit.io.table import ReadOptions
     from tsnekit.io.write import write_delimited
     from tsnekit.prepare.plan import prepare
     from tsnekit.prepare.selection import Choices
-    from tsnekit.trust.trials import methods_named
     from tsnekit.workflows.compare import compare
     from tsnekit.workflows.outputs import Outputs, beside
     from tsnekit.workflows.pictures import result_color

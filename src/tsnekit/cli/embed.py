@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import click
 
-from tsnekit.cli import cluster, options, terminal
+from tsnekit.cli import dask, options, terminal
 from tsnekit.cli.sections import Sectioned
 
 
@@ -24,7 +24,7 @@ from tsnekit.cli.sections import Sectioned
     help="Check what the map distorts. full adds six refits.  [default: quick]",
 )
 @options.fitting
-@cluster.flags
+@dask.flags
 @options.quiet
 def embed(
     source: Path | IO[bytes],
@@ -61,7 +61,7 @@ def embed(
     if scheduler or sample:
         if clusters or reading.metadata:
             raise ValueError("--clusters and --metadata cannot be used with --scheduler or --sample.")
-        return cluster.embed_on_cluster(
+        return dask.embed_with_dask(
             Path(str(source)), scheduler or "local", sample, reading, choices, outputs,
             page_columns, audit, quiet, parameters,
         )  # fmt: skip

@@ -32,7 +32,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def _source(ctx: click.Context, param: click.Parameter, path: Path) -> Path | IO[bytes]:
     if any(isinstance(ctx.params.get(name), str | int) for name in ("scheduler", "sample")):
-        return path  # a cluster also takes a pattern or a folder
+        return path  # Dask also takes a pattern or a folder
     click.Path(True, dir_okay=False, allow_dash=True).convert(str(path), param, ctx)
     return sys.stdin.buffer if str(path) == "-" else path
 
@@ -113,7 +113,7 @@ writing = _together(
 
 # A flag that is not given stays None, which leaves the estimator its own default.
 device = option(
-    "--device", type=click.Choice(["cpu", "cuda"]), help="cuda uses an NVIDIA card.  [default: cpu]"
+    "--device", type=click.Choice(["cpu", "cuda"]), help="cuda uses an NVIDIA GPU.  [default: cpu]"
 )
 
 fitting = _together(
@@ -137,6 +137,9 @@ fitting = _together(
         "--exaggeration", type=float, metavar="NUMBER", help="Extra attraction throughout: tighter groups."
     ),
     option("--dof", type=float, metavar="NUMBER", help="Degrees of freedom; under 1 splits groups finer."),
+    option(
+        "--separation", type=_number_or_auto, metavar="0..1", help="Space between groups.  [default: auto]"
+    ),
     option("--global-weight", type=float, metavar="0..1", help="Hold the map to the large-scale layout."),
     option("--density-weight", type=float, metavar="0..1", help="Let group sizes follow their spread."),
     option("--kernel", type=click.Choice(["student", "gaussian", "sne"]), help="Similarity in the map."),

@@ -34,8 +34,9 @@ def place(
     MAP comes from `tsnekit embed --model`. FILE's columns are matched by name, and scaled as the map's were.
     Without -o, --html or --png, new.csv gives new.placed.csv and the page new.placed.html.
     """
-    from tsnekit.estimators.saved import load
     from tsnekit.io.table import ReadOptions
+    from tsnekit.pipeline.saved import read_fit
+    from tsnekit.pipeline.settings import Job
     from tsnekit.prepare.selection import Choices
     from tsnekit.workflows.outputs import Outputs, beside, write_outputs
     from tsnekit.workflows.pictures import page_contents
@@ -48,16 +49,16 @@ def place(
         outputs = Outputs(beside(source, ".placed.csv"), beside(source, ".placed.html"))
     outputs.check([map_file, source, reading.metadata])
 
-    model = load(map_file).set_params(device=device or "cpu")
-    table = read_new_rows(source, reading, model)
+    fit, job = read_fit(map_file), Job(device=device or "cpu", n_jobs=n_jobs, verbose=not quiet)
+    table = read_new_rows(source, reading, fit)
     name = terminal.name_of(source)
     say(*table.describe(name))
-    prepared = prepare_like(model, table, choices)
+    prepared = prepare_like(fit, table, choices)
     say(*prepared.notes)
     contents = page_contents(prepared, page_columns or None)
     with terminal.notices(quiet):
         title = f"{name} in {map_file.name}" if title is None else title
-        result = place(model, prepared, title=title, n_jobs=n_jobs, verbose=not quiet)
+        result = place(fit, prepared, job, title=title)
         say(result.scores_line())
         for line in write_outputs(result, outputs, contents, source):
             say(line)

@@ -7,8 +7,8 @@ _SECTIONS = {
     "Outputs": "table page figure title color clusters page_columns model audit",
     "Reading the file": "sep decimal encoding header sheet use metadata",
     "Choosing features": "columns exclude scale na keep_values",
-    "Shaping the map": "n_components perplexity metric pca init exaggeration dof global_weight "
-    "density_weight kernel",
+    "Shaping the map": "n_components perplexity metric pca init exaggeration dof separation "
+    "global_weight density_weight kernel",
     "Optimising": "max_iter learning_rate early_exaggeration method optimizer random_state",
     "Large data": "checkpoint device scheduler sample",
 }

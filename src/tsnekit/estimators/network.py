@@ -7,12 +7,12 @@ from scipy import sparse
 
 from tsnekit.graph.records import to_units, typical_size
 from tsnekit.graph.rows import Matrix
-from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import kernel
 
-WILD = 100  # scaled inputs are held within this
-_TILE = 16
-_ROWS_PER_PIECE = 1024
+LARGEST_INPUT = 100  # scaled inputs are held within this, so that an outlier cannot wreck the training
+_TILE = 16  # units at a time: for four rows, they fill the vector registers
+_ROWS_PER_PIECE = 1024  # whose outputs stay in the cache
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Scaling:
 
     @classmethod
     def fit(cls, X: Matrix) -> "Scaling":
-        """By medians, so that one wild row sets neither. Sparse rows stay uncentred."""
+        """By medians, so that one outlier sets neither. Sparse rows stay uncentred."""
         sample = X[:: X.shape[0] // 1000 + 1].astype(np.float64)
         center = np.zeros(X.shape[1]) if sparse.issparse(X) else np.median(sample, axis=0)
         offsets = sample if sparse.issparse(X) else sample - center
@@ -32,9 +32,9 @@ class Scaling:
 
     def __call__(self, X: Matrix) -> Matrix:
         if sparse.issparse(X) and not self.center.any():
-            values = to_units(X.data, self.scale).clip(-WILD, WILD)
+            values = to_units(X.data, self.scale).clip(-LARGEST_INPUT, LARGEST_INPUT)
             return sparse.csr_array((values, X.indices, X.indptr), X.shape)
-        return to_units(X - self.center, self.scale).clip(-WILD, WILD)
+        return to_units(X - self.center, self.scale).clip(-LARGEST_INPUT, LARGEST_INPUT)
 
 
 def forward(X: Matrix, scaling: Scaling, coefs: list[np.ndarray], intercepts: list[np.ndarray]) -> np.ndarray:
@@ -68,7 +68,7 @@ def _layer(
         a, b = inputs[first], inputs[min(first + 1, count - 1)]
         c, d = inputs[min(first + 2, count - 1)], inputs[min(first + 3, count - 1)]
         for unit in range(0, units, _TILE):
-            total = lanes.zeros(4, _TILE) + lanes.load(bias, unit, _TILE)
+            total = simd.zeros(4, _TILE) + simd.load(bias, unit, _TILE)
             for i in range(len(weights)):
-                total += lanes.load(weights, i * units + unit, _TILE) * (a[i], b[i], c[i], d[i])
-            lanes.store_rows(outputs, first * units + unit, units, lanes.greater(total, floor))
+                total += simd.load(weights, i * units + unit, _TILE) * (a[i], b[i], c[i], d[i])
+            simd.store_rows(outputs, first * units + unit, units, simd.greater(total, floor))

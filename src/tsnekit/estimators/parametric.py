@@ -1,35 +1,36 @@
 """`ParametricTSNE`: a small network from data to map."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.neural_network import MLPRegressor
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from tsnekit.estimators.limits import checked_like_fitted, require_room, usable_perplexity
-from tsnekit.estimators.network import WILD, Scaling, forward
-from tsnekit.estimators.parameters import CONSTRAINTS
-from tsnekit.graph import Affinities, calibrate
+from tsnekit.estimators.columns import check_names, note_names
+from tsnekit.estimators.network import LARGEST_INPUT, Scaling, forward
+from tsnekit.graph import Affinities
 from tsnekit.graph.checks import checked
 from tsnekit.graph.distinct import distinct_rows
-from tsnekit.graph.neighbors import draw_seed, neighbors_of
-from tsnekit.graph.perplexity import Perplexity, neighbor_count
+from tsnekit.graph.metric import EUCLIDEAN
+from tsnekit.graph.perplexity import Perplexity
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.symmetry import symmetrize
-from tsnekit.layout import Settings, optimize
-from tsnekit.layout.divergence import divergence
+from tsnekit.layout import Settings
+from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.forces import Field
 from tsnekit.layout.repulsion import Repulsion
-from tsnekit.layout.start import pca_start
-from tsnekit.runtime import parallel, progress
+from tsnekit.pipeline.fit import fit
+from tsnekit.pipeline.settings import FitSettings, Job
+from tsnekit.runtime import parallel, progress, rules
+from tsnekit.runtime.seeds import draw_seed
 
 _FIRST_BATCH, _LAST_BATCH = 256, 4096  # a growing batch calms the training, as a falling rate would
 _JITTER = 0.6  # of the distance to the nearest neighbour: teaches the space between rows
-_STEP = 2.5  # per unit of the map's size
+_STEP = 2.5  # per unit of the map's size: the longest at which KL falls steadily
 
 
 class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -57,15 +58,6 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The layers, with ReLU between them. The first takes `(X − scaling_.center) / scaling_.scale`.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **{
-            name: CONSTRAINTS[name]
-            for name in ("n_components", "perplexity", "verbose", "random_state", "n_jobs")
-        },
-        "hidden_layer_sizes": ["array-like"],
-        "max_iter": [None, *CONSTRAINTS["max_iter"]],
-    }
-
     def __init__(
         self,
         n_components: int = 2,
@@ -87,27 +79,27 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the network from the rows of X. `y` is ignored."""
-        self._validate_params()
-        settings, rng = Settings(n_components=self.n_components), check_random_state(self.random_state)
+        rules.check({"max_iter": rules.COUNT | rules.NONE}, vars(self))
+        job, seed = Job(n_jobs=self.n_jobs, verbose=self.verbose), draw_seed(self.random_state)
+        # The network goes on to descend plain KL, so its first map must be of that too.
+        settings = FitSettings(
+            n_components=self.n_components, perplexity=self.perplexity, random_state=seed, separation=0
+        )
         with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
+            note_names(self, X)
             data = checked(X)
-            validate_data(self, X if hasattr(X, "columns") else data, skip_check_array=True)
-            distinct = distinct_rows(data)
+            distinct, self.n_features_in_ = distinct_rows(data, EUCLIDEAN), data.shape[1]
             if (n := len(distinct.first)) == 1:
                 raise ValueError("All rows are equal, so there is no map to learn.")
-            perplexity = usable_perplexity(self.perplexity, data.shape[0], n)
-            k, seed, data = neighbor_count(perplexity, n), draw_seed(rng), distinct.take(data)
-            require_room(data, n, k, settings, precomputed=False)
-            neighbors = neighbors_of(data, k, "euclidean", None, seed)
-            affinities, guide = calibrate(neighbors, perplexity), pca_start(data, self.n_components, seed)
-            Y = optimize(affinities, settings, init="guide", guide=guide, random_state=rng).embedding
+            first = fit(data, settings, job, keep_graph=True)
+            neighbors, affinities, data = first.neighbors, first.affinities, distinct.take(data)
+            assert neighbors and affinities
 
             self.scaling_ = Scaling.fit(data)
             self.n_iter_ = self.max_iter or int(np.clip(150_000 / n, 12, 200))
-            gaps = neighbors.graph.values.reshape(n, k).min(axis=1) * np.float64(
-                neighbors.unit / self.scaling_.scale
-            )
-            self._train(data, np.minimum(gaps, WILD), Y, affinities, settings, seed)
+            gaps = neighbors.graph.table()[1].min(axis=1) * np.float64(neighbors.unit / self.scaling_.scale)
+            Y = distinct.take(first.embedding)
+            self._train(data, np.minimum(gaps, LARGEST_INPUT), Y, affinities, settings, seed)
             self.embedding_ = forward(data, self.scaling_, self.coefs_, self.intercepts_)[distinct.inverse]
         return self
 
@@ -115,7 +107,14 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """The network's output. A row's place does not depend on the rows that come with it."""
         check_is_fitted(self, "embedding_")
         with parallel.threads(self.n_jobs):
-            return forward(checked_like_fitted(self, X), self.scaling_, self.coefs_, self.intercepts_)
+            check_names(self, X)
+            data = checked(X, min_rows=1)
+            if data.shape[1] != self.n_features_in_:
+                raise ValueError(
+                    f"X has {data.shape[1]} features, but ParametricTSNE is expecting {self.n_features_in_} "
+                    "features as input."
+                )
+            return forward(data, self.scaling_, self.coefs_, self.intercepts_)
 
     def _train(
         self, X: Matrix, gaps: np.ndarray, Y: np.ndarray, P: Affinities, settings: Settings, seed: int
@@ -123,7 +122,7 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         network = MLPRegressor(
             hidden_layer_sizes=self.hidden_layer_sizes,
             learning_rate_init=2e-3,
-            random_state=check_random_state(seed),
+            random_state=np.random.RandomState(seed),
         )
         advance, rng, size = progress.bar("Network", 2 * self.n_iter_), np.random.default_rng(seed), Y.std()
 
@@ -143,9 +142,7 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
         edges, repulsion = symmetrize(P), Repulsion(settings.similarity)
         field, number = Field(edges, repulsion, Y.shape), np.argsort(edges.order)
-
-        def kl(Y: np.ndarray) -> float:
-            return divergence(P, edges.entropy, Y, repulsion)
+        kl = Divergence(P, edges.entropy, settings.similarity)
 
         # The network blurs the map, so a smaller copy of it has the lowest KL.
         output = forward(X, self.scaling_, network.coefs_, network.intercepts_)

@@ -1,28 +1,29 @@
-"""`TSNE`: checks, hands the work to the stages, and stores their results."""
+"""`TSNE`: scikit-learn's face on the pipeline."""
 
 import sys
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tsnekit.estimators import card
-from tsnekit.estimators.limits import checked_like_fitted, usable_perplexity
-from tsnekit.estimators.local import LocalFit
-from tsnekit.estimators.mapping import map_distinct_rows
-from tsnekit.estimators.parameters import CONSTRAINTS, checked_settings
-from tsnekit.graph.checks import is_dask
-from tsnekit.graph.distinct import distinct_rows
+from tsnekit.backends import backend_for
+from tsnekit.estimators.columns import check_names, note_names
+from tsnekit.graph.metric import Metric
 from tsnekit.graph.perplexity import Perplexity
 from tsnekit.layout.fitting import Callback
-from tsnekit.runtime import parallel, progress
+from tsnekit.pipeline.fit import fit
+from tsnekit.pipeline.place import novelty, place
+from tsnekit.pipeline.record import Fit
+from tsnekit.pipeline.saved import read_fit, write_fit
+from tsnekit.pipeline.settings import Job, from_keywords
 
 if TYPE_CHECKING:
-    from tsnekit.estimators.cluster import ClusterFit
+    from tsnekit.prepare.recipe import Recipe
 
 
 class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -70,6 +71,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         "auto" is max(n_components − 1, 1).
     exaggeration : float, default=1
         How much stronger the attraction stays after the early phase.
+    separation : float or "auto", default="auto"
+        From 0 to 1: how much space to keep between groups. At 0, the last steps are plain t-SNE.
     global_weight : float, default=0
         From 0 to 1: how firmly the map is held to the data's large-scale layout.
     density_weight : float, default=0
@@ -77,7 +80,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     pca : int, optional
         First reduce wider data to this many components (by truncated SVD when sparse).
     device : "cpu" or "cuda", default="cpu"
-        "cuda" fits and places on an NVIDIA card. A CuPy or PyTorch array stays there, as do its results.
+        "cuda" fits and places on an NVIDIA GPU. A CuPy or PyTorch array stays there, as do its results.
     callback : callable, optional
         Called as `callback(step, embedding)` after each step, from 1. A true result stops the run.
     checkpoint : path, optional
@@ -99,13 +102,11 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The share of each row's ten nearest that the search found, measured on a sample; 1 if it was exact.
     outcome_ : str
         "finished", "converged" (a stopping rule ended it), "stopped" (the callback did) or "diverged".
-    reference_ : Reference
+    reference_ : Fit
         What new points are placed against. It holds a copy of X, unless X is a read-only memory map.
     recipe_ : Recipe or None
-        For a map from `tsnekit embed --model`, the columns that were chosen and their scaling.
+        For a map that the command saved, the columns that were chosen and their scaling.
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = CONSTRAINTS
 
     def __init__(
         self,
@@ -129,6 +130,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         kernel: str = "student",
         dof: float | str = "auto",
         exaggeration: float = 1.0,
+        separation: float | str = "auto",
         global_weight: float = 0.0,
         density_weight: float = 0.0,
         pca: int | None = None,
@@ -155,6 +157,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.kernel = kernel
         self.dof = dof
         self.exaggeration = exaggeration
+        self.separation = separation
         self.global_weight = global_weight
         self.density_weight = density_weight
         self.pca = pca
@@ -164,26 +167,14 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Map the rows of X. `y` is ignored. Of a Dask array, only the graph comes from the workers."""
-        settings = checked_settings(self)
+        settings, job = from_keywords(self.get_params(deep=False))
         self.__dict__.pop("reference_", None)  # an earlier fit's copy of its data
-        device = card.session_for(self.device, vars(self), X)
-        with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)), device:
-            stages = self._stages(X)
-            distinct = distinct_rows(stages.rows, distances=self.metric == "precomputed")
-            self.perplexity_ = usable_perplexity(self.perplexity, len(distinct.inverse), len(distinct.first))
-            self.learning_rate_ = settings.classic_rate(len(distinct.first))
-            mapped = map_distinct_rows(self, stages, distinct, settings)
-            self.embedding_ = mapped.map.embedding[distinct.inverse]
-            # The copy of the data comes last, when the graph's memory is free again.
-            self.reference_ = stages.reference(distinct, mapped.projection)
-            if self.device == "cuda":
-                self.embedding_ = card.in_form_of(X, self.embedding_)
-        self.recipe_: Any = None
-        self.kl_divergence_, self.outcome_ = mapped.map.kl_divergence, mapped.map.outcome
-        self.n_iter_, self.neighbor_recall_ = max(mapped.map.steps - 1, 0), mapped.recall
+        names = note_names(self, X)
+        self._take(replace(fit(X, settings, job, copy=True), feature_names=names))
+        self.embedding_: np.ndarray = backend_for(self.device, [], X).in_form_of(X, self.embedding_)
         if self.verbose:
             print(
-                f"KL {self.kl_divergence_:.3f} after {mapped.map.steps} steps; "
+                f"KL {self.kl_divergence_:.3f} after {self.reference_.steps} steps; "
                 f"the search found {self.neighbor_recall_:.0%} of the ten nearest neighbours.",
                 file=sys.stderr,
             )
@@ -200,55 +191,40 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         With metric="precomputed", X holds the distances from each new row to the fitted rows.
         Dask input gives a lazy Dask array.
         """
-        return self._for_new_rows("place", X)
+        return place(self._fit_for(X), X, self._job)
 
     def novelty(self, X: Any) -> np.ndarray:
         """How far each row lies from the fitted data: near 1 for a row like them, and higher for a stranger.
 
         It is the row's mean distance to its ten nearest fitted rows, over the same figure's mean for them.
         """
-        return self._for_new_rows("novelty", X)
+        return novelty(self._fit_for(X), X, self._job)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file for `tsnekit.load`. The file holds the fitted data."""
-        from tsnekit.estimators.saved import save
-
         check_is_fitted(self, "reference_")
-        if is_dask(self.reference_.data):
-            raise ValueError(
-                "A map of Dask input cannot be saved, because the file would have to hold all its rows. Keep "
-                "embedding_ with numpy.save, or fit a sample in memory and save that."
-            )
-        save(self, Path(path))
+        write_fit(self.reference_, Path(path))
 
-    def _stages(self, X: Any) -> "LocalFit | ClusterFit":
-        if self.device == "cuda":
-            return card.CardFit(self, X)
-        if not is_dask(X):
-            return LocalFit(self, X)
-        from tsnekit.estimators.cluster import ClusterFit
+    def _take(self, result: Fit) -> Self:
+        self.reference_, self.embedding_ = result, result.embedding.copy()
+        self.recipe_: Recipe | None = result.recipe
+        self.kl_divergence_, self.outcome_ = result.kl_divergence, result.outcome
+        self.n_iter_, self.neighbor_recall_ = max(result.steps - 1, 0), result.neighbor_recall
+        self.perplexity_, self.learning_rate_ = result.settings.perplexity, result.learning_rate
+        self.n_features_in_: int = result.data.values.shape[1]
+        if result.feature_names is not None:
+            self.feature_names_in_ = np.array(result.feature_names, object)
+        return self
 
-        return ClusterFit(self, X)
-
-    def _for_new_rows(self, method: str, X: Any) -> np.ndarray:
+    def _fit_for(self, X: Any) -> Fit:
         check_is_fitted(self, "reference_")
-        if is_dask(X) and self.device == "cpu":
-            from tsnekit.estimators.cluster import lazily
+        if self.reference_.recipe is None:
+            check_names(self, X)
+        return self.reference_
 
-            return lazily(self, method, X)
-        with parallel.threads(self.n_jobs), progress.shown(bool(self.verbose)):
-            if self.recipe_ is None:
-                return self._for_features(method, X)
-            from tsnekit.prepare.frames import as_table
-
-            features = self.recipe_.apply(as_table(X, self.recipe_))
-            return features.for_all_rows(self._for_features(method, features.values))
-
-    def _for_features(self, method: str, X: Any) -> np.ndarray:
-        if self.device != "cpu":
-            return card.for_new_rows(self, method, X)
-        data = checked_like_fitted(self, X, self.reference_.parameters["metric"])
-        return getattr(self.reference_.beside(data), method)(data)
+    @property
+    def _job(self) -> Job:
+        return Job(device=self.device, n_jobs=self.n_jobs, verbose=self.verbose)
 
     @property
     def _n_features_out(self) -> int:
@@ -256,8 +232,14 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags.input_tags.sparse, metric = True, Metric(self.metric)
+        tags.input_tags.pairwise = tags.input_tags.positive_only = metric.is_precomputed
+        tags.input_tags.allow_nan = metric.allows_nan
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def load(path: str | PathLike[str]) -> TSNE:
+    """Open a map that `TSNE.save` or the command wrote. No code in the file is run."""
+    saved = read_fit(Path(path))
+    return TSNE(**vars(replace(saved.asked)))._take(saved)

@@ -1,151 +1,131 @@
-"""Nearest neighbours of dense rows under a plain norm: exact when small, else in the nearest cells.
+"""The index of dense rows on the CPU."""
 
-The approximate search first finds the true neighbours of a sample. They set its effort, and afterwards say
-what recall it reached.
-"""
-
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from tsnekit.graph.plan import Plan, narrow_guide, recall_goal
-from tsnekit.graph.records import Neighbors, Spotcheck
+from tsnekit.graph.approximate import Found, ListIndex, Lists, Scanner
+from tsnekit.graph.lists import InvertedLists, projected_lists
+from tsnekit.graph.metric import Metric
+from tsnekit.graph.records import Neighbors
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.graph.scan import SQUARES, Tiles, keep_nearest, nearest_in_blocks, squared_distances
-from tsnekit.graph.space import Space
-from tsnekit.runtime import parallel, progress
+from tsnekit.graph.scan import Tiles, in_order, nearest_in_blocks
+from tsnekit.runtime import parallel
 
-SAMPLE = 400
-_EXACT_ROWS, _EXACT_WORK = 4000, 3e9  # exact below either: rows, or rows² × columns
-_RESOLUTION = 1e-5  # neighbours nearer than this share of a point's length are blurred by float32
+# All pairs take less time than lists and their tuning below either: rows, or rows² × columns.
+_EXACT_ROWS, _EXACT_WORK = 4000, 3e9
 _PIECE_WORK = 2e9  # coordinate differences between two chances for Ctrl-C
 
 
-class DenseSearch:
-    def __init__(self, X: Matrix, metric: str, asking: int | None = None) -> None:
-        """With `asking`, `neighbors` answers only for that many first rows. The rest can be found."""
-        self.space, self._X, self._asking = Space.fit(X, metric), X, asking or len(X)
+class DenseIndex(ListIndex):
+    """A group that lies too far out for float32 to see inside it gets an index about its own centre."""
 
-    @property
-    def unit(self) -> float:
-        return self.space.unit
+    most_compared = 20_000  # some four times what real data needs
+    table = staticmethod(SparseRows.from_table)
 
-    @cached_property
-    def points(self) -> np.ndarray:
-        """All rows in the space. A search of wide data, which may not fit in memory, does without."""
-        return self.space.points(self._X)
+    def __init__(self, X: Matrix, metric: Metric, seed: int = 0, asking: int | None = None) -> None:
+        super().__init__(X, metric, seed, asking)
+        self._has_more_digits = not np.can_cast(X.dtype, np.float32)
+        self._groups: dict[int, np.ndarray] = {}
+        self._inner: dict[tuple[int, int], DenseIndex] = {}
 
-    def query(self, X: np.ndarray, k: int, skip: np.ndarray | None = None) -> SparseRows:
-        """The exact k nearest fitted rows to each row of X, leaving out row `skip[i]` for row i."""
-        tiles, queries = self._tiles, self.space.points(X)
-
-        def search(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            return tiles.nearest(queries[rows], k, self.space.norm, skip=None if skip is None else skip[rows])
-
-        pieces = parallel.pieces(len(queries), np.clip(_PIECE_WORK / self._X.size, 16, 100))
-        found, raw = map(np.concatenate, zip(*parallel.each(search, pieces), strict=True))
-        return SparseRows.from_table(found, self.space.distances(raw))
-
-    def neighbors(self, k: int, seed: int, exact: bool = False) -> Neighbors:
-        n, width = self._X.shape
-        if exact or n <= max(_EXACT_ROWS, 20 * k) or n * n * max(width, 32) <= _EXACT_WORK:
-            neighbors = self._search(k, Plan.of_all_cells(self.points, k, seed))
-        else:
-            neighbors = self._approximate(k, seed)
-        if not np.can_cast(self._X.dtype, np.float32):
-            self._resolve_tight_groups(neighbors.graph, k, seed, exact)
+    def knn_graph(self, k: int, exact: bool = False) -> Neighbors:
+        neighbors = super().knn_graph(k, exact)
+        if len(blurred := self._blurred(self._X, neighbors.graph)):
+            groups = self._linked(neighbors.graph, blurred)
+            for _, members, rows in self._by_group(groups, blurred, groups[blurred]):
+                inner = DenseIndex(self._X[members], self.space.metric, self._seed)
+                found = inner.knn_graph(k, exact).graph.take(members.searchsorted(rows))
+                self._replace(neighbors.graph, rows, found, members, inner)
         return neighbors
 
-    @cached_property
-    def _tiles(self) -> Tiles:
-        return Tiles.pack(self.points, [np.arange(len(self.points))]).in_cache_sized_cells()
+    def query(self, X: Matrix, k: int, skip: np.ndarray | None = None, exact: bool = False) -> SparseRows:
+        graph = super().query(X, k, skip, exact)
+        if len(blurred := self._blurred(X, graph)) and k < len(self._X):
+            if k not in self._groups:
+                own = super().knn_graph(k).graph
+                self._groups[k] = self._linked(own, self._blurred(self._X, own))
+            groups = self._groups[k]
+            homes = groups[in_order(*graph.take(blurred).table())[0][:, 0]]
+            for group, members, rows in self._by_group(groups, blurred, homes):
+                if len(members) > k:
+                    if (k, group) not in self._inner:
+                        self._inner[k, group] = DenseIndex(self._X[members], self.space.metric, self._seed)
+                    inner, own_place = self._inner[k, group], None
+                    if skip is not None:
+                        own_place = np.where(
+                            np.isin(skip[rows], members), members.searchsorted(skip[rows]), -1
+                        )
+                    self._replace(graph, rows, inner.query(X[rows], k, own_place, exact), members, inner)
+        return graph
 
-    def _some_points(self, rows: slice | np.ndarray) -> np.ndarray:
-        return self.space.points(self._X[rows])
-
-    def _approximate(self, k: int, seed: int) -> Neighbors:
-        rows = np.sort(
-            np.random.default_rng(seed).choice(self._asking, min(SAMPLE, self._asking), replace=False)
-        )
-        true, raw = nearest_in_blocks(
-            self._some_points, self._X.shape, self._some_points(rows), k, self.space.norm, rows
-        )
-        spotcheck = Spotcheck(rows, SparseRows.from_table(true, self.space.distances(raw)))
-        true = np.take_along_axis(true, raw.argsort(axis=1), axis=1)
-        guide, candidates = narrow_guide(self._X, self.space, rows, true, seed) or (self.points, k)
-        plan = Plan.of_all_cells(guide, candidates, seed)
-        plan = replace(plan, probes=min(plan.most_probes, plan.probes_needed(rows, true)))
-        while True:
-            neighbors = self._search(k, plan)
-            recall = recall_of(neighbors.graph, spotcheck)
-            if recall >= recall_goal(len(self._X)) or plan.probes >= plan.most_probes:
-                return replace(neighbors, recall=recall, spotcheck=spotcheck)
-            del neighbors
-            plan = replace(plan, probes=min(plan.most_probes, 2 * plan.probes))
-
-    def _search(self, k: int, plan: Plan) -> Neighbors:
-        n, norm = self._asking, self.space.norm
-        tiles, shortlists = Tiles.pack(plan.guide, plan.cells), plan.shortlists()
-        indices, distances = np.empty((n, k), np.int32), np.empty((n, k), np.float32)
-        read = self.space.reader(self._X) if plan.candidates > k else None
-        asking = [cell[cell < n] for cell in plan.cells]
-
-        def search_from(home: int) -> None:
-            rows, cells = asking[home], shortlists[home]
-            queries = plan.guide[rows]
-            visits = plan.visits(queries, cells)
-            found, raw = tiles.nearest(queries, plan.candidates, norm, skip=rows, cells=cells, visits=visits)
-            short = np.flatnonzero(np.isinf(raw).any(axis=1))  # its cells held too few points
-            if len(short):
-                found[short], raw[short] = tiles.nearest(
-                    queries[short], plan.candidates, norm, skip=rows[short]
-                )
-            if read:  # found in a projection, so ranked again in all columns
-                found, raw = keep_nearest(found, squared_distances(read, rows, found), k)
-            indices[rows], distances[rows] = found, self.space.distances(raw)
-
-        progress.each("Neighbours", search_from, [home for home, rows in enumerate(asking) if len(rows)])
-        return Neighbors(SparseRows.from_table(indices, distances), self.unit, order=np.concatenate(asking))
-
-    def _resolve_tight_groups(self, graph: SparseRows, k: int, seed: int, exact: bool) -> None:
-        """Search again, about its own centre, each group too far out for float32 to see inside it."""
-        n = len(self._X)
-        indices, distances = graph.indices.reshape(-1, k), graph.values.reshape(-1, k)
+    def _blurred(self, X: Matrix, graph: SparseRows) -> np.ndarray:
+        if not self._has_more_digits:
+            return np.empty(0, int)
+        distances = graph.table()[1]
 
         def check(rows: slice) -> np.ndarray:
-            return is_blurred(self.space, self._some_points(rows), distances[rows].max(axis=1))
+            return self.space.is_blurred(self.space.points(X[rows]), distances[rows].max(axis=1))
 
-        pieces = parallel.pieces(len(graph), 2**19 / self._X.shape[1])
-        blurred = np.concatenate([*parallel.each(check, pieces), np.zeros(n - len(graph), bool)])
-        rows = np.flatnonzero(blurred)
-        if not len(rows):
-            return
-        links = sparse.coo_array(
-            (np.ones(len(rows) * k, bool), (np.repeat(rows, k), indices[rows].ravel())), (n, n)
+        return np.flatnonzero(
+            np.concatenate(parallel.each(check, parallel.pieces(len(graph), 2**19 / X.shape[1])))
         )
-        labels = connected_components(links, directed=False)[1]
-        for label in np.unique(labels[rows]):
-            group = np.flatnonzero(labels == label)
-            if len(group) < n:
-                inner, mend = (
-                    DenseSearch(self._X[group], self.space.metric).neighbors(k, seed, exact),
-                    blurred[group],
-                )
-                indices[group[mend]] = group[inner.graph.indices.reshape(-1, k)[mend]]
-                distances[group[mend]] = inner.graph.values.reshape(-1, k)[mend] * (inner.unit / self.unit)
 
+    def _linked(self, graph: SparseRows, rows: np.ndarray) -> np.ndarray:
+        """A label for each indexed row, shared by those that these rows link to their neighbours."""
+        partners = graph.table()[0][rows]
+        ends = np.repeat(rows, partners.shape[1]), partners.ravel()
+        links = sparse.coo_array((np.ones(partners.size, bool), ends), (len(self._X),) * 2)
+        return connected_components(links, directed=False)[1]
 
-def is_blurred(space: Space, points: np.ndarray, farthest: np.ndarray) -> np.ndarray:
-    """Which points have their farthest neighbour too near for float32 to tell their neighbours apart."""
-    blur = _RESOLUTION * np.sqrt(np.einsum("ij,ij->i", points, points))
-    return farthest <= (space.distances(blur * blur) if space.norm == SQUARES else blur)
+    def _by_group(
+        self, groups: np.ndarray, rows: np.ndarray, homes: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each group that is home to some of the rows, its members, and those rows."""
+        for group in np.unique(homes):
+            if len(members := np.flatnonzero(groups == group)) < len(groups):
+                yield group, members, rows[homes == group]
 
+    def _replace(
+        self, graph: SparseRows, rows: np.ndarray, found: SparseRows, members: np.ndarray, inner: "DenseIndex"
+    ) -> None:
+        (indices, distances), (near, gaps) = graph.table(), found.table()
+        indices[rows], distances[rows] = members[near], gaps * (inner.unit / self.unit)
 
-def recall_of(graph: SparseRows, spotcheck: Spotcheck) -> float:
-    """By distance rather than by name, so that one of several equally near rows is as good as another."""
-    true = np.sort(spotcheck.graph.values.reshape(len(spotcheck.rows), -1), axis=1)[:, :10]
-    found = np.sort(graph.values.reshape(len(graph), -1)[spotcheck.rows], axis=1)[:, :10]
-    return float((found <= true[:, -1:] * (1 + 1e-5)).mean())
+    def _is_small(self, k: int) -> bool:
+        n, width = self._X.shape
+        return n <= max(_EXACT_ROWS, 20 * k) or n * n * max(width, 32) <= _EXACT_WORK
+
+    def _scanner(self, points: np.ndarray) -> Scanner:
+        tiles, space = Tiles.of(points), self.space
+        piece = np.clip(_PIECE_WORK / points.size, 16, 100)
+
+        def scan(queries: np.ndarray, k: int, skip: np.ndarray | None) -> Found:
+            def search(rows: slice) -> Found:
+                return tiles.nearest(queries[rows], k, space.norm, skip=None if skip is None else skip[rows])
+
+            parts = parallel.each(search, parallel.pieces(len(queries), piece))
+            found, raw = map(np.concatenate, zip(*parts, strict=True))
+            return found, space.distances(raw)
+
+        return scan
+
+    def _new_lists(self) -> Lists:
+        return InvertedLists(self._points, self.space, self._seed)
+
+    def _lists_for_graph(self, rows: np.ndarray, true: np.ndarray) -> Lists:
+        return projected_lists(self._X, self.space, rows, true, self._seed) or self._lists
+
+    def _exact_graph(self, k: int) -> tuple[Found, np.ndarray]:
+        """Through all the lists: the near ones come first, and set a tight bound early."""
+        return self._lists.graph(k, self._lists.count, self._asking)
+
+    def _true_neighbors(self, rows: np.ndarray, k: int) -> Found:
+        found, raw = in_order(
+            *nearest_in_blocks(
+                self._points_of, self._X.shape, self._points_of(rows), k, self.space.norm, rows
+            )
+        )
+        return found, self.space.distances(raw)

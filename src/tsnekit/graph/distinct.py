@@ -1,15 +1,15 @@
 """Finds equal rows, so that each is fitted once."""
 
 from dataclasses import dataclass
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from tsnekit.graph.metric import Metric
 from tsnekit.graph.rows import Matrix
 from tsnekit.runtime import memory, parallel
-from tsnekit.runtime.card import to_host
+from tsnekit.runtime.gpu import to_host
 from tsnekit.runtime.jit import Array, formula, kernel
 
 
@@ -25,18 +25,17 @@ class DistinctRows:
     def take(self, array: Matrix) -> Matrix:
         return array[self.first] if self.has_repeats else array
 
-    def view(self, X: np.ndarray) -> Matrix:
-        """`take`, for readers that ask for a block at a time."""
-        return _ChosenRows(X, self.first) if self.has_repeats else X
-
-    def take_square(self, distances: Matrix) -> Matrix:
+    def of_data(self, X: Matrix, metric: Metric, lazily: bool = False) -> Matrix:
+        """`lazily` is for readers that ask for a block at a time, as the dense search does."""
         if not self.has_repeats:
-            return distances
-        needed = len(self.first) ** 2 * distances.itemsize
+            return X
+        if not metric.is_precomputed:
+            return _ChosenRows(X, self.first) if lazily and metric.stored_as(X).can_scan else X[self.first]
+        needed = len(self.first) ** 2 * X.itemsize
         memory.require(
             needed, "The distances between the distinct rows", "Pass a sparse graph of nearest neighbours."
         )
-        return distances[np.ix_(self.first, self.first)]
+        return X[np.ix_(self.first, self.first)]
 
 
 class _ChosenRows:
@@ -51,12 +50,12 @@ class _ChosenRows:
         return self._X[self._rows[rows]]
 
 
-def distinct_rows(X: Matrix, distances: bool = False) -> DistinctRows:
+def distinct_rows(X: Matrix, metric: Metric, hashes: np.ndarray | None = None) -> DistinctRows:
     """Group the rows of a dense array or a canonical CSR matrix by their values."""
     own = np.arange(X.shape[0])
-    if distances and sparse.issparse(X):  # two points with the same few neighbours need not be one point
+    if metric.stored_as(X).is_graph:  # two points with the same few neighbours need not be one point
         return DistinctRows(own, own)
-    hashes = row_hashes(X)
+    hashes = row_hashes(X) if hashes is None else hashes
     ranked = np.sort(hashes)
     if (ranked[1:] != ranked[:-1]).all():
         return DistinctRows(own, own)
@@ -78,7 +77,6 @@ def rows_equal(a: Matrix, b: Matrix) -> np.ndarray:
     return np.asarray(to_host(differ.sum(axis=1))).ravel() == 0
 
 
-@singledispatch
 def row_hashes(X: Matrix) -> np.ndarray:
     """64 bits for each row that depend on its values alone, not on their type or storage."""
     hashes, salts = np.empty(X.shape[0], np.uint64), column_salts(X.shape[1])
@@ -97,12 +95,17 @@ def row_hashes(X: Matrix) -> np.ndarray:
     return hashes
 
 
+def fingerprints(X: np.ndarray) -> np.ndarray:
+    """128 bits that stand for each row, for rows that are too far apart in memory to be compared."""
+    return np.column_stack([row_hashes(X), row_hashes(X[:, ::-1])]).view(np.uint32)
+
+
 def column_salts(count: int) -> np.ndarray:
     return np.random.default_rng(0).integers(2**63, size=count, dtype=np.uint64) * 2 + 1
 
 
 @formula
-def cell_hash(bits: Any, salt: Any) -> Any:
+def entry_hash(bits: Any, salt: Any) -> Any:
     mixed = (bits ^ (bits >> np.uint64(32))) * salt
     return (mixed ^ (mixed >> np.uint64(29))) * salt
 
@@ -113,9 +116,9 @@ def _entries_per_row(X: Matrix) -> float:
 
 @kernel
 def _hash(bits: Array, salts: Array, indptr: Array, salts_restart: bool, hashes: Array) -> None:
-    """A sum over the cells, to which a zero adds nothing."""
+    """A sum over the entries, to which a zero adds nothing."""
     for row in range(len(hashes)):
         total, shift = np.uint64(0), indptr[row] if salts_restart else 0
-        for cell in range(indptr[row], indptr[row + 1]):
-            total += cell_hash(bits[np.uint64(cell)], salts[np.uint64(cell - shift)])
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += entry_hash(bits[np.uint64(entry)], salts[np.uint64(entry - shift)])
         hashes[row] = total

@@ -1,9 +1,9 @@
 """Neighbours to affinities: a Gaussian around each row, as wide as the perplexity asks."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -11,22 +11,50 @@ import numpy as np
 from tsnekit.graph.records import LARGEST_VALUE, Affinities, Neighbors, Spotcheck
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.scan import keep_nearest
-from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime import parallel, rules, simd
 from tsnekit.runtime.jit import Array, formula, kernel
-from tsnekit.runtime.lanes import WIDTH
+from tsnekit.runtime.simd import WIDTH
 
 Perplexity = float | Sequence[float] | np.ndarray
 
+PERPLEXITY = rules.AUTO | rules.POSITIVE | rules.instance("a list", list, tuple, np.ndarray)
 DEFAULT_PERPLEXITY = 30.0
-_WHOLE_ROWS, _MANY_ROWS = 30_000, 500_000
+_WHOLE_ROWS, _MANY_ROWS = 30_000, 500_000  # beyond each, trimming P further costs under 2 % of recall
 _TOLERANCE = 1e-4  # of the entropy, in nats
 FIRST_GUESS = (-20.0, 1.7, 80.0)  # the log of a row's precision, between its bounds
-MOST_TRIALS, MOST_ENERGY = 64, 100
+MOST_TRIALS, MOST_ENERGY = 64, 100  # enough for plain bisection; and where a weight is as good as zero
 _FAR = 1e30  # pads a row to whole vectors, and gets no weight
 
 
 def default_perplexity(rows: int) -> float:
     return min(DEFAULT_PERPLEXITY, max(1.0, (rows - 1) / 3))
+
+
+def usable_perplexity(
+    asked: Perplexity | str, rows: int, distinct: int, stored: int | None = None
+) -> Perplexity:
+    """What "auto" stands for, or what was asked if there are rows enough.
+
+    `stored` is the most neighbours that a row has, where they are given.
+    """
+    limit = distinct if stored is None or stored >= distinct - 1 else max(stored, 2)
+    lowered = max(1.0, (limit - 1) / 3)
+    if isinstance(asked, str):
+        return default if (default := default_perplexity(distinct)) < limit else lowered
+    values = as_perplexities(asked)
+    if values.max() >= rows:
+        raise ValueError(
+            f"perplexity ({values.max():g}) must be less than n_samples ({rows}). The largest usable value "
+            f"is {rows - 1}; the default, 'auto', would take {default_perplexity(distinct):.3g}."
+        )
+    if values.max() >= limit > 1:
+        cause = f"Only {distinct} of the {rows} rows are distinct"
+        cause = cause if limit == distinct else f"No row has more than {stored} stored neighbours"
+        warnings.warn(
+            f"{cause}, so perplexity is lowered from {values.max():g} to {lowered:.3g}.", stacklevel=2
+        )
+        values = np.where(values >= limit, lowered, values)
+    return values.tolist() if np.ndim(asked) else float(values[0])
 
 
 def neighbor_count(perplexity: Perplexity, rows: int) -> int:
@@ -52,14 +80,20 @@ def calibrate(
     kept: int | None = None,
     n_jobs: int | None = None,
 ) -> Affinities:
-    """Each row's probabilities of picking its neighbours. Several perplexities give the mean of theirs.
+    """Each row's conditional probabilities p(j|i). Several perplexities give the mean of theirs.
 
-    After an approximate search of over 30,000 rows, each row keeps only its likeliest picks. `kept` sets
+    After an approximate search of over 30,000 rows, each row keeps only its likeliest neighbours. `kept` sets
     their number, for a graph that is part of a larger one.
     """
     with parallel.threads(n_jobs):
         graph, check, n = neighbors.graph, neighbors.spotcheck, len(neighbors.graph)
-        found = len(graph.values) // n
+        found, most = len(graph.values) // n, int(np.diff(graph.indptr).max())
+        # With all other rows as neighbours, uniform probabilities are what the largest perplexity means.
+        if (largest := as_perplexities(perplexity).max()) >= most + (most in (1, n - 1)) and not kept:
+            raise ValueError(
+                f"perplexity ({largest:g}) must be less than the {most} neighbours that a row has, or all "
+                f"would count the same. Find {3 * largest:.0f}, or lower it to {max(most / 3, 1):.3g}."
+            )
         kept = kept or (kept_neighbors(n, found, perplexity) if check else found)
         if kept < found:
             conditional = SparseRows.from_table(
@@ -83,17 +117,16 @@ def calibrate(
 
         parallel.each(calibrate_piece, graph.pieces(100_000))
         check = check and Spotcheck(check.rows, conditional_probabilities(check.graph, perplexity))
-        return Affinities(conditional, neighbors.order, check, log_radii)
+        return Affinities(conditional, neighbors.order, check, log_radii, neighbors.recall)
 
 
 def kept_neighbors(rows: int, found: int, perplexity: Perplexity) -> int:
-    """In a large graph, memory goes to the picks that hold most of the weight."""
+    """In a large graph, memory goes to the neighbours that hold most of the weight."""
     if rows <= _WHOLE_ROWS:
         return found
     return min(found, math.ceil((2 if rows <= _MANY_ROWS else 1.25) * np.max(perplexity)) + 1)
 
 
-@singledispatch
 def conditional_probabilities(distances: SparseRows, perplexity: Perplexity) -> SparseRows:
     entropies = np.log(as_perplexities(perplexity))
     probabilities = np.zeros_like(distances.values)
@@ -144,20 +177,20 @@ def _calibrate(
             farthest = distance if distance > farthest else farthest
         for j in range(size):
             excess[j] = excess_of(distances[start + j], nearest, farthest)
-        lanes.store(excess, size, lanes.zeros(1, WIDTH) + _FAR)
+        simd.store(excess, size, simd.zeros(1, WIDTH) + _FAR)
 
         guess, total = FIRST_GUESS, np.float32(1)
         for _ in range(MOST_TRIALS):
             precision = math.exp(guess[1])
-            mass = first = second = lanes.zeros(1, WIDTH)
+            mass = first = second = simd.zeros(1, WIDTH)
             for at in range(0, np.int64(size), WIDTH):
-                energy = lanes.lesser(lanes.load(excess, at, WIDTH) * precision, MOST_ENERGY)
+                energy = simd.lesser(simd.load(excess, at, WIDTH) * precision, MOST_ENERGY)
                 weight = math.exp(0 - energy)
-                lanes.store(weights, at, weight)
+                simd.store(weights, at, weight)
                 mass, first = mass + weight, first + weight * energy
                 second += weight * energy * energy
-            total = lanes.sums(mass)[0]
-            settled, guess = next_guess(guess, total, lanes.sums(first)[0], lanes.sums(second)[0], entropy)
+            total = simd.sums(mass)[0]
+            settled, guess = next_guess(guess, total, simd.sums(first)[0], simd.sums(second)[0], entropy)
             if settled:
                 break
         factor = np.float32(share / total)

@@ -1,16 +1,15 @@
-"""Principal axes, for the start of a map, for `pca=` and to guide the search in wide data."""
+"""Principal axes, for the start of a map, for `pca=` and to narrow the search in wide data."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.utils.extmath import randomized_svd
 
 from tsnekit.graph.records import typical_size
 from tsnekit.graph.rows import Matrix
 from tsnekit.runtime import parallel
 
-_WIDEST_COVARIANCE = 1024
+_WIDEST_COVARIANCE = 1024  # columns, beyond which a randomised SVD is quicker
 _MOST_WIDE_ROWS = 20_000  # wider data gets its axes from a sample, which is held whole
 
 
@@ -30,7 +29,7 @@ class Projection:
             used, scaled = used_columns(X)
             scaled.data = scaled.data / np.float64(typical_size(scaled.data))
             axes = np.zeros((X.shape[1], min(components, len(used))))
-            axes[used] = _signed(randomized_svd(scaled, axes.shape[1], random_state=seed)[2].T)
+            axes[used] = _signed(leading_axes(scaled, axes.shape[1], seed)[0])
             return cls(np.zeros(0), axes)
         blocks = parallel.pieces(len(X), max(2**20 / X.shape[1], 1024))
         center = np.sum(parallel.each(lambda rows: _floats(X[rows]).sum(axis=0), blocks), axis=0) / len(X)
@@ -40,13 +39,11 @@ class Projection:
             return (_floats(X[rows]) - center) / unit
 
         if rough:
-            axes = randomized_svd(
-                centered(slice(None)).astype(np.float32), components, n_iter=2, random_state=seed
-            )[2]
-            return cls(center, _signed(axes.T))
+            axes = leading_axes(centered(slice(None)).astype(np.float32), components, seed, rounds=2)[0]
+            return cls(center, _signed(axes))
         if X.shape[1] > min(_WIDEST_COVARIANCE, 2 * len(X)):
             sample = slice(None, None, len(X) // _MOST_WIDE_ROWS + 1)
-            return cls(center, _signed(randomized_svd(centered(sample), components, random_state=seed)[2].T))
+            return cls(center, _signed(leading_axes(centered(sample), components, seed)[0]))
         covariance = np.zeros((X.shape[1],) * 2)
         for some in parallel.pieces(len(blocks), 16):
             covariance += sum(parallel.each(lambda rows: (block := centered(rows)).T @ block, blocks[some]))
@@ -59,6 +56,24 @@ class Projection:
         center = self.center if len(self.center) else 0.0
         blocks = parallel.pieces(len(X), 2**18 / X.shape[1])
         return np.concatenate(parallel.each(lambda rows: (_floats(X[rows]) - center) @ self.axes, blocks))
+
+    def row_by_row(self, X: Matrix) -> np.ndarray:
+        """With the same bits in any batch: the rounding of a dense matrix product depends on its size."""
+        if sparse.issparse(X):
+            return self(X)
+        return (np.subtract(X, self.center, dtype=np.float64, order="C")[:, None] @ self.axes)[:, 0]
+
+
+def leading_axes(X: Matrix, count: int, seed: int, rounds: int = 7) -> tuple[np.ndarray, np.ndarray]:
+    """The first right singular vectors, as columns, and their singular values, by randomised SVD."""
+    # Each round shrinks an axis's error by its ratio to the first axis left out, so ten spare ones are kept.
+    basis = np.random.default_rng(seed).standard_normal((X.shape[1], count + 10)).astype(X.dtype)
+    for _ in range(rounds):
+        for matrix in (X, X.T):
+            basis = linalg.lu(matrix @ basis, permute_l=True, check_finite=False)[0]
+    basis = linalg.qr(X @ basis, mode="economic", check_finite=False)[0]
+    axes, values, _ = linalg.svd(X.T @ basis, full_matrices=False, check_finite=False)
+    return axes[:, :count], values[:count]
 
 
 def used_columns(X: Matrix) -> tuple[np.ndarray, Matrix]:

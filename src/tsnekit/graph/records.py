@@ -63,12 +63,13 @@ class Neighbors:
 
 @dataclass(frozen=True)
 class Affinities:
-    """How strongly each row picks each other row. P is this plus its transpose, scaled to sum to one."""
+    """The conditional probabilities p(j|i). P is these plus their transpose, scaled to sum to one."""
 
     conditional: SparseRows
     order: np.ndarray | None = None
     spotcheck: Spotcheck | None = None
-    log_radii: np.ndarray | None = None  # the log of each row's mean squared distance to those it picks
+    log_radii: np.ndarray | None = None  # the log of each row's mean squared distance, weighted by p(j|i)
+    recall: float = 1.0  # of the search that found the neighbours
 
     @classmethod
     def from_matrix(cls, weights: Matrix) -> "Affinities":

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tsnekit.runtime import parallel
-from tsnekit.runtime.card import to_host
+from tsnekit.runtime.gpu import to_host
 
 # A scipy sparse matrix or a 2-D numpy array.
 Matrix = Any
@@ -48,6 +48,21 @@ class SparseRows:
         indptr = np.r_[0, np.cumsum(sizes)]
         entries = np.repeat(self.indptr[rows] - indptr[:-1], sizes) + np.arange(indptr[-1])
         return SparseRows(indptr, self.indices[entries], self.values[entries])
+
+    def table(self) -> tuple[np.ndarray, np.ndarray]:
+        """The indices and values of rows that are equally long, uncopied."""
+        return self.indices.reshape(len(self), -1), self.values.reshape(len(self), -1)
+
+    def least(self, k: int) -> "SparseRows":
+        """At most the k least of each row's values, which must not be negative."""
+        sizes = np.diff(self.indptr)
+        if sizes.max() <= k:
+            return self
+        row = np.repeat(np.arange(len(sizes)), sizes)
+        # The bits of non-negative floats sort as the floats do.
+        ranked = np.argsort((row << 32) | np.abs(self.values).view(np.int32), kind="stable")
+        kept = ranked[np.arange(len(row)) - self.indptr[row] < k]
+        return SparseRows(np.r_[0, np.cumsum(np.minimum(sizes, k))], self.indices[kept], self.values[kept])
 
     def on_host(self) -> "SparseRows":
         return SparseRows(to_host(self.indptr), to_host(self.indices), to_host(self.values))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, formula, kernel
 
 SQUARES, ABSOLUTES, LARGEST = range(3)
@@ -22,20 +22,20 @@ _BATCH = 4
 
 @dataclass(frozen=True)
 class Tiles:
-    """Points grouped by cell, sixteen to a tile, one coordinate after another."""
+    """Points grouped by list, sixteen to a tile, one coordinate after another."""
 
     coordinates: np.ndarray  # (tiles, width, TILE); infinite in empty places
     rows: np.ndarray  # (tiles × TILE,): the row in each place
-    first: np.ndarray  # (cells + 1,): each cell's first tile
+    first: np.ndarray  # (lists + 1,): each list's first tile
 
     @classmethod
-    def pack(cls, points: np.ndarray, cells: list[np.ndarray]) -> "Tiles":
-        first = np.cumsum([0] + [-(-len(cell) // TILE) for cell in cells])
+    def pack(cls, points: np.ndarray, lists: list[np.ndarray]) -> "Tiles":
+        first = np.cumsum([0] + [-(-len(members) // TILE) for members in lists])
         rows = np.full(first[-1] * TILE, -1, np.int32)
-        for cell, tile in zip(cells, first, strict=False):
-            rows[tile * TILE : tile * TILE + len(cell)] = cell
+        for members, tile in zip(lists, first, strict=False):
+            rows[tile * TILE : tile * TILE + len(members)] = members
         by_tile = rows.reshape(-1, TILE)
-        coordinates = lanes.aligned_empty((len(by_tile), points.shape[1], TILE))
+        coordinates = simd.aligned_empty((len(by_tile), points.shape[1], TILE))
 
         def fill(tiles: slice) -> None:
             block = points[by_tile[tiles]]
@@ -45,10 +45,12 @@ class Tiles:
         parallel.each(fill, parallel.pieces(len(by_tile), 2**14 / points.shape[1]))
         return cls(coordinates, rows, first)
 
-    def in_cache_sized_cells(self) -> "Tiles":
-        """The same tiles, cut so that a whole piece of queries meets each part while it is in the cache."""
-        count, width, _ = self.coordinates.shape
-        return replace(self, first=np.r_[np.arange(0, count, max(1, 256 // width)), count])
+    @classmethod
+    def of(cls, points: np.ndarray) -> "Tiles":
+        """In lists so short that a whole piece of queries meets each while it is in the cache."""
+        tiles = cls.pack(points, [np.arange(len(points))])
+        count, width, _ = tiles.coordinates.shape
+        return replace(tiles, first=np.r_[np.arange(0, count, max(1, 256 // width)), count])
 
     def nearest(
         self,
@@ -57,21 +59,21 @@ class Tiles:
         norm: int,
         *,
         skip: np.ndarray | None = None,
-        cells: np.ndarray | None = None,
+        lists: np.ndarray | None = None,
         visits: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each query's k nearest rows and their raw distances, in no order.
 
-        Query q ignores row `skip[q]`, and looks in `cells[c]` if `visits[c, q]`; by default, everywhere.
-        Near cells should come first. Places that stay empty hold the distance infinity.
+        Query q ignores row `skip[q]`, and looks in `lists[c]` if `visits[c, q]`; by default, everywhere.
+        Near lists should come first. Places that stay empty hold the distance infinity.
         """
         count, capacity = len(queries), buffer_size(k)
         skip = np.full(count, -1) if skip is None else skip
-        cells = np.arange(len(self.first) - 1) if cells is None else cells
-        visits = np.ones((len(cells), count), bool) if visits is None else visits
+        lists = np.arange(len(self.first) - 1) if lists is None else lists
+        visits = np.ones((len(lists), count), bool) if visits is None else visits
         # The spare last row takes the places of a batch that is not full.
         found = np.empty((count + 1, capacity), np.int32)
-        distances = lanes.aligned_empty((count + 1, capacity))
+        distances = simd.aligned_empty((count + 1, capacity))
         limits = np.full(count + 1, np.inf, np.float32)
         limits[-1] = -1
         _scan(
@@ -79,8 +81,8 @@ class Tiles:
             skip.astype(np.int32),
             self.coordinates,
             self.rows,
-            self.first[cells],
-            self.first[cells + 1],
+            self.first[lists],
+            self.first[lists + 1],
             np.ascontiguousarray(visits),
             norm,
             k,
@@ -111,36 +113,36 @@ def _scan(
     block: Array,
 ) -> None:  # fmt: skip
     count, width, capacity = len(skip), queries.shape[1], found.shape[1]
-    for cell in range(len(starts)):
+    for turn in range(len(starts)):
         present = 0
         for query in range(count):
             visitors[present] = query
-            present += visits[cell, query]
+            present += visits[turn, query]
         for spare in range(_BATCH):
             visitors[present + spare] = count
         for at in range(0, present, _BATCH):
             batch = visitors[at], visitors[at + 1], visitors[at + 2], visitors[at + 3]
-            for tile in range(starts[cell], stops[cell]):
-                total, place, axis = lanes.zeros(_BATCH, TILE), tile * width * TILE, np.uint64(0)
+            for tile in range(starts[turn], stops[turn]):
+                total, place, axis = simd.zeros(_BATCH, TILE), tile * width * TILE, np.uint64(0)
                 # A stride that the compiler cannot see stops it unrolling these loops, which spills the sums.
                 stop, stride = place + width * TILE, tiles.shape[2]
                 while norm == SQUARES and place < stop:
-                    total = lanes.add_squared_gaps(
-                        total, lanes.load(tiles, place, TILE), _column(queries, batch, axis)
+                    total = simd.add_squared_gaps(
+                        total, simd.load(tiles, place, TILE), _column(queries, batch, axis)
                     )
                     place, axis = place + stride, axis + np.uint64(1)
                 while norm == ABSOLUTES and place < stop:
-                    gap = lanes.load(tiles, place, TILE) - _column(queries, batch, axis)
+                    gap = simd.load(tiles, place, TILE) - _column(queries, batch, axis)
                     total, place, axis = total + abs(gap), place + stride, axis + np.uint64(1)
                 while place < stop:
-                    gap = lanes.load(tiles, place, TILE) - _column(queries, batch, axis)
-                    total, place, axis = lanes.greater(total, abs(gap)), place + stride, axis + np.uint64(1)
-                hits = lanes.below(
+                    gap = simd.load(tiles, place, TILE) - _column(queries, batch, axis)
+                    total, place, axis = simd.greater(total, abs(gap)), place + stride, axis + np.uint64(1)
+                hits = simd.below(
                     total, (limits[batch[0]], limits[batch[1]], limits[batch[2]], limits[batch[3]])
                 )
-                lanes.store(block, 0, total)
+                simd.store(block, 0, total)
                 while hits:
-                    bit = lanes.lowest_bit(hits)
+                    bit = simd.lowest_bit(hits)
                     hits &= hits - 1
                     hit = visitors[np.uint64(at) + bit // np.uint64(TILE)]
                     row, slot = rows[np.uint64(tile * TILE) + bit % np.uint64(TILE)], filled[hit]
@@ -167,12 +169,12 @@ def trim_to_nearest(
     Bisection for the bound counts in vectors, where a heap would mispredict a branch at every level.
     """
     base = query * distances.shape[1]
-    smallest = lanes.load(distances, base, TILE)
-    largest = lanes.zeros(1, TILE) + distances[query, size - 1]
+    smallest = simd.load(distances, base, TILE)
+    largest = simd.zeros(1, TILE) + distances[query, size - 1]
     for at in range(base, base + size - TILE + 1, TILE):
-        values = lanes.load(distances, at, TILE)
-        smallest, largest = lanes.lesser(smallest, values), lanes.greater(largest, values)
-    floor, ceiling = lanes.minima(smallest)[0], lanes.maxima(largest)[0]
+        values = simd.load(distances, at, TILE)
+        smallest, largest = simd.lesser(smallest, values), simd.greater(largest, values)
+    floor, ceiling = simd.minima(smallest)[0], simd.maxima(largest)[0]
     for place in range(size - size % TILE, size):
         floor, ceiling = min(floor, distances[query, place]), max(ceiling, distances[query, place])
 
@@ -183,7 +185,7 @@ def trim_to_nearest(
         middle, under = (low + high) >> 1, 0
         bound = np.int32(middle).view(np.float32)
         for at in range(base, base + size, TILE):
-            under += lanes.count_bits(lanes.below(lanes.load(distances, at, TILE), bound))
+            under += simd.count_bits(simd.below(simd.load(distances, at, TILE), bound))
         enough = under >= least
         low, under_low = (low, under_low) if enough else (middle, under)
         high, under_high = (middle, under) if enough else (high, under_high)
@@ -202,6 +204,12 @@ def trim_to_nearest(
     return kept, sure if under_high > most else bound
 
 
+def in_order(found: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row of both tables, nearest first."""
+    order = distances.argsort(axis=1, kind="stable")
+    return np.take_along_axis(found, order, axis=1), np.take_along_axis(distances, order, axis=1)
+
+
 def keep_nearest(found: np.ndarray, raw: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     best = raw.argpartition(k - 1, axis=1)[:, :k]
     return np.take_along_axis(found, best, axis=1), np.take_along_axis(raw, best, axis=1)
@@ -218,7 +226,7 @@ def nearest_in_blocks(
     """`Tiles.nearest` for a few queries among points that are read a block at a time."""
 
     def search(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        tiles = Tiles.pack(points_of(rows), [np.arange(rows.stop - rows.start)]).in_cache_sized_cells()
+        tiles = Tiles.of(points_of(rows))
         found, raw = tiles.nearest(queries, k, norm, skip=skip - rows.start)
         return found + rows.start, raw
 
@@ -262,11 +270,11 @@ def _squared_distances(
             factor = own_factors[queries[pair]]
             ratio = factors[other] / factor
             # The last, partial vector comes first, read so that it ends with the row.
-            gap = ratio * lanes.load(points, a + width - TILE, TILE) - lanes.load(
+            gap = ratio * simd.load(points, a + width - TILE, TILE) - simd.load(
                 own_points, b + width - TILE, TILE
             )
-            total = gap * gap * lanes.load(overlap, 0, TILE)
+            total = gap * gap * simd.load(overlap, 0, TILE)
             for axis in range(0, width - TILE + 1, TILE):
-                gap = ratio * lanes.load(points, a + axis, TILE) - lanes.load(own_points, b + axis, TILE)
+                gap = ratio * simd.load(points, a + axis, TILE) - simd.load(own_points, b + axis, TILE)
                 total += gap * gap
-            out[places[pair]] = lanes.sums(total)[0] * factor * factor
+            out[places[pair]] = simd.sums(total)[0] * factor * factor

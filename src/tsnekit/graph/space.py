@@ -1,44 +1,29 @@
 """Turns dense rows and a metric into float32 points on which a plain norm ranks neighbours the same way."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import LARGEST_VALUE, to_units, typical_size
 from tsnekit.graph.rows import Matrix
-from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES, Reader
+from tsnekit.graph.scan import Reader
 from tsnekit.runtime import parallel
-from tsnekit.runtime.card import is_on_card, library_of, to_host
+from tsnekit.runtime.gpu import is_on_gpu, library_of, to_host
 
-_NORMS = {
-    **dict.fromkeys(["euclidean", "sqeuclidean", "cosine", "correlation"], SQUARES),
-    "manhattan": ABSOLUTES,
-    "chebyshev": LARGEST,
-}
-_ANGLES = ("cosine", "correlation")
 _ORDINARY = 1e9  # lengths whose ratios and squares are safe in float32
-_SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
-_MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
-
-
-def plain_metric(metric: Any, params: dict[str, Any]) -> str | None:
-    """The metric's usual name, if a `Space` can stand for it."""
-    if metric == "minkowski" and set(params) <= {"p"}:
-        return _MINKOWSKI.get(params.get("p", 2))
-    name = _SYNONYMS.get(metric, metric) if isinstance(metric, str) else None
-    return name if name in _NORMS and not params else None
+_RESOLUTION = 1e-5  # neighbours nearer than this share of a point's length are blurred by float32
 
 
 @dataclass(frozen=True)
 class Space:
-    metric: str
+    metric: Metric
     center: np.ndarray
     scale: float
 
     @classmethod
-    def fit(cls, X: np.ndarray, metric: str) -> "Space":
-        # Medians, so that one wild row sets neither the centre nor the scale.
+    def fit(cls, X: np.ndarray, metric: Metric) -> "Space":
+        # Medians, so that one outlier sets neither the centre nor the scale.
         sample = _directions(to_host(X[:: len(X) // 256 + 1]), metric).astype(np.float64)
         center = np.median(sample, axis=0)
         spread = np.abs(sample - center).max(axis=1)
@@ -50,17 +35,23 @@ class Space:
 
     @property
     def norm(self) -> int:
-        return _NORMS[self.metric]
+        assert self.metric.norm is not None
+        return self.metric.norm
 
     @property
     def unit(self) -> float:
         """The metric's value for a `distances` of one."""
-        if self.norm != SQUARES or self.metric == "euclidean":
+        if not self.metric.is_squared:
             return self.scale
-        return self.scale * self.scale / (2 if self.metric in _ANGLES else 1)
+        return self.scale * self.scale / (2 if self.metric.by_angle else 1)
 
     def distances(self, raw: np.ndarray) -> np.ndarray:
-        return np.sqrt(raw) if self.metric == "euclidean" else raw
+        return np.sqrt(raw) if self.metric.name == "euclidean" else raw
+
+    def is_blurred(self, points: np.ndarray, farthest: np.ndarray) -> np.ndarray:
+        """Which points have their farthest neighbour too near for float32 to tell their neighbours apart."""
+        blur = _RESOLUTION * np.sqrt(np.einsum("ij,ij->i", points, points))
+        return farthest <= (blur * blur if self.metric.is_squared else blur)
 
     def points(self, X: Matrix, dtype: type = np.float32) -> np.ndarray:
         """X itself, where it is already in the right form."""
@@ -84,7 +75,7 @@ class Space:
         return lambda rows: (np.ascontiguousarray(X[rows], np.float32), np.arange(len(rows)), factors[rows])
 
     def _factors(self, X: Matrix) -> np.ndarray | None:
-        if self.metric == "correlation" or self.scale != 1 or self.center.any():
+        if self.metric.name == "correlation" or self.scale != 1 or self.center.any():
             return None
 
         def lengths_of(rows: slice) -> np.ndarray:
@@ -93,13 +84,13 @@ class Space:
                 return np.sqrt(np.vecdot(block, block))
 
         lengths = np.concatenate(parallel.each(lengths_of, _blocks(X)))
-        if lengths.max() > _ORDINARY or (self.metric == "cosine" and lengths.min() < 1 / _ORDINARY):
+        if lengths.max() > _ORDINARY or (self.metric.by_angle and lengths.min() < 1 / _ORDINARY):
             return None
-        return 1 / lengths if self.metric == "cosine" else np.ones_like(lengths)
+        return 1 / lengths if self.metric.by_angle else np.ones_like(lengths)
 
     @property
     def _changes_nothing(self) -> bool:
-        return self.metric not in _ANGLES and self.scale == 1 and not self.center.any()
+        return not self.metric.by_angle and self.scale == 1 and not self.center.any()
 
     def project(self, X: np.ndarray, axes: np.ndarray) -> np.ndarray:
         """`points(X) @ axes` on the host, without holding all the points."""
@@ -113,25 +104,25 @@ class Space:
         if self.center.any():
             center = library_of(block).asarray(self.center)
             to_units(np.subtract(_directions(block, self.metric), center, dtype=np.float64), self.scale, out)
-        elif self.metric in _ANGLES and self.scale == 1:
+        elif self.metric.by_angle and self.scale == 1:
             _directions(block, self.metric, out)
         else:
             to_units(_directions(block, self.metric), self.scale, out)
 
 
 def _blocks(X: np.ndarray) -> list[slice]:
-    return parallel.pieces(len(X), (2**25 if is_on_card(X) else 2**17) / X.shape[1])
+    return parallel.pieces(len(X), (2**25 if is_on_gpu(X) else 2**17) / X.shape[1])
 
 
-def _directions(block: np.ndarray, metric: str, out: np.ndarray | None = None) -> np.ndarray:
+def _directions(block: np.ndarray, metric: Metric, out: np.ndarray | None = None) -> np.ndarray:
     """The rows as they are; for the metrics of angles, at unit length."""
-    if metric not in _ANGLES:
+    if not metric.by_angle:
         return block
     if block.dtype.kind == "f" and block.dtype.itemsize > 4:  # its squares could overflow
         block = np.ldexp(block, -np.frexp(np.abs(block).max(axis=1, keepdims=True))[1])
     library = library_of(block)
     block = library.array(block, np.float64, order="C")
-    if metric == "correlation":
+    if metric.name == "correlation":
         block -= block.mean(axis=1, keepdims=True)
     length = np.sqrt(block[:, None] @ block[:, :, None])[:, 0]
     block *= 1 / np.where(length > 0, length, 1)

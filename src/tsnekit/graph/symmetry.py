@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from functools import singledispatch
 
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
@@ -11,11 +10,11 @@ from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import SparseRows
 from tsnekit.runtime import parallel, progress
 from tsnekit.runtime.jit import Array, kernel
-from tsnekit.runtime.lanes import WIDTH
+from tsnekit.runtime.simd import WIDTH
 
-SAMPLED_EDGES = 200_000
-NEGLIGIBLE = 1e-20
-_BLOCK_ENTRIES = 400_000
+SAMPLED_EDGES = 200_000  # they give the weight at which to cut, to a percent
+NEGLIGIBLE = 1e-20  # a lighter edge would bring slow subnormal numbers into the forces
+_BLOCK_ENTRIES = 400_000  # a block's attraction then takes far longer than handing it to a thread
 _FITS_IN_CACHE = 20_000  # points, below which their numbering does not matter
 
 
@@ -61,7 +60,6 @@ def lightest_kept(sample: np.ndarray, kept_mass: float) -> np.float32:
     return weights[np.searchsorted(mass, (1 - kept_mass) * mass[-1])]
 
 
-@singledispatch
 def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
     """The heaviest edges of P that together hold `kept_mass` of it."""
     outgoing, n = affinities.conditional, len(affinities)
@@ -111,7 +109,7 @@ def _numbering(affinities: Affinities) -> np.ndarray:
 
 
 def _transpose(graph: SparseRows, order: np.ndarray, number: np.ndarray) -> SparseRows:
-    """Who picks each point, in the new numbering and in rising order, however the work is shared."""
+    """Each point's incoming edges, in the new numbering and in rising order, however the work is shared."""
     n = len(graph)
     shares = parallel.pieces(n, -(-n // min(parallel.thread_count(), 4)))
     cursors = np.zeros((len(shares), n), np.int64)

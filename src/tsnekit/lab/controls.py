@@ -150,6 +150,9 @@ SETTINGS: dict[str, Control] = {
         "How similarity falls with distance in the map. Gaussian is symmetric SNE, and SNE the original. "
         "Both compare all pairs at every step, which is slow beyond a few thousand points.",
     ),
+    "separation": Number(
+        "Separation", "auto", _WEIGHTS, "Space between the groups. At 0, the last steps are plain t-SNE."
+    ),
     "global_weight": Number(
         "Global weight", 0, _WEIGHTS, "A repair: holds the map to the data's large-scale layout."
     ),

@@ -17,10 +17,10 @@ def coordinates(run: Run) -> bytes:
 
 
 def page(run: Run, color: str) -> bytes:
-    scores = {"KL divergence": run.model.kl_divergence_, **run.scores}
+    scores = {"KL divergence": run.fit.kl_divergence, **run.scores}
     result = replace(
         run.result(color),
-        settings=describe_settings(run.source.prepared, run.model, run.parameters),
+        settings=describe_settings(run.source.prepared, run.fit, run.parameters),
         scores={name: f"{score:.3g}" for name, score in scores.items()},
         report=run.report,
     )

@@ -11,13 +11,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tsnekit import datasets, quality
-from tsnekit.estimators.tsne import TSNE
+from tsnekit.analysis.methods import METHODS
+from tsnekit.analysis.trials import methods_named, trials
+from tsnekit.graph.metric import Metric
 from tsnekit.lab.controls import View
-from tsnekit.lab.run import Progress, Run, fit, scores_of
-from tsnekit.quality.estimate import some_of
+from tsnekit.lab.run import Progress, Run, quiet_fit, scores_of
+from tsnekit.pipeline.place import place
+from tsnekit.pipeline.record import Fit
+from tsnekit.pipeline.settings import Job
 from tsnekit.quality.points import Points
-from tsnekit.trust.methods import METHODS
-from tsnekit.trust.trials import methods_named, trials
+from tsnekit.runtime.seeds import some_of
 from tsnekit.view import charts
 from tsnekit.view.charts import Chart
 from tsnekit.view.panels import plot_grid
@@ -51,14 +54,14 @@ class Bench:
     def colors(self) -> pd.Series | None:
         return self.run.colors(self.view["color"])
 
-    def fits(self, jobs: Sequence[tuple[Any, dict[str, Any]]]) -> Iterator[TSNE]:
+    def fits(self, jobs: Sequence[tuple[Any, dict[str, Any]]]) -> Iterator[Fit]:
         """For each job, the user's settings with these changes, on this data."""
         for done, (X, changes) in enumerate(jobs):
             share = done / len(jobs)
             watch = {"callback": lambda *_, share=share: self.progress(share)}
-            yield fit(X, **self.run.parameters | changes | watch)
+            yield quiet_fit(X, self.run.parameters | changes | watch)
 
-    def refits(self, name: str, values: Sequence[Any], **changes: Any) -> list[TSNE]:
+    def refits(self, name: str, values: Sequence[Any], **changes: Any) -> list[Fit]:
         return list(self.fits([(self.run.source.X, changes | {name: value}) for value in values]))
 
 
@@ -89,11 +92,9 @@ def perplexity_sweep(bench: Bench) -> Outcome:
     detail. Believe what stays."""
     source = bench.run.source
     usable = [perplexity for perplexity in PERPLEXITIES if perplexity < len(bench.run.distinct.first)]
-    models = dict(zip(usable, bench.refits("perplexity", usable), strict=True))
-    scores = pd.DataFrame({p: scores_of(source.X, model, source.factors) for p, model in models.items()}).T
-    maps = {
-        f"Perplexity {p}": quality.align(m.embedding_, bench.run.model.embedding_) for p, m in models.items()
-    }
+    fits = dict(zip(usable, bench.refits("perplexity", usable), strict=True))
+    scores = pd.DataFrame({p: scores_of(source.X, fit, source.factors) for p, fit in fits.items()}).T
+    maps = {f"Perplexity {p}": quality.align(m.embedding, bench.run.fit.embedding) for p, m in fits.items()}
     kept = scores["Neighbours kept"]
     captions = dict(zip(maps, kept.map("{:.0%} of neighbours kept".format), strict=True))
     return Outcome(
@@ -107,11 +108,11 @@ def four_starts(bench: Bench) -> Outcome:
     """Four random starts, turned and mirrored to lie over the first. What still differs is chance.
     A **Procrustes distance** of 0 is the same map, and 1 an unrelated one."""
     seeds = [(bench.view["random_state"] + start) % 2**32 for start in range(4)]
-    models = bench.refits("random_state", seeds, init="random")
-    first = models[0].embedding_
-    maps = {f"Seed {m.random_state}": quality.align(m.embedding_, first) for m in models}
-    apart = [quality.procrustes(model.embedding_, first) for model in models]
-    captions = [f"KL {m.kl_divergence_:.3g}, distance {d:.2f}" for m, d in zip(models, apart, strict=True)]
+    fits = bench.refits("random_state", seeds, init="random")
+    first = fits[0].embedding
+    maps = {f"Seed {m.settings.random_state}": quality.align(m.embedding, first) for m in fits}
+    apart = [quality.procrustes(fit.embedding, first) for fit in fits]
+    captions = [f"KL {m.kl_divergence:.3g}, distance {d:.2f}" for m, d in zip(fits, apart, strict=True)]
     return Outcome(
         f"The other three maps lie {min(apart[1:]):.2f} to {max(apart):.2f} from the first.",
         plot_grid(maps, bench.colors, captions=dict(zip(maps, captions, strict=True))),
@@ -121,11 +122,11 @@ def four_starts(bench: Bench) -> Outcome:
 def map_against_true_distance(bench: Bench) -> Outcome:
     """Each dot is a pair of points. If the map kept distances, the dots would lie on a line. The figures are
     the correlations in the nearer and the farther half of the pairs."""
-    source, own = bench.run.source, bench.run.model
-    [other] = bench.refits("global_weight", [0 if own.global_weight else 0.5])
+    source, own = bench.run.source, bench.run.fit
+    [other] = bench.refits("global_weight", [0 if own.settings.global_weight else 0.5])
     cases = [
         ("This map", own, "in the data", source.X),
-        (f"Global weight {other.global_weight}", other, "in the data", source.X),
+        (f"Global weight {other.settings.global_weight}", other, "in the data", source.X),
     ]
     if source.factors is not None:
         cases.append(("This map", own, "between hidden factors", source.factors))
@@ -139,17 +140,20 @@ def map_against_true_distance(bench: Bench) -> Outcome:
         return found / (found.mean() or 1)
 
     drawn, far = [], []
-    for name, model, where, truth in cases:
-        Y = model.embedding_
-        fidelity = quality.distance_fidelity(truth, Y, metric=own.metric, sample_size=_PAIRED_ROWS)
+    for name, fit, where, truth in cases:
+        Y = fit.embedding
+        fidelity = quality.distance_fidelity(truth, Y, metric=own.settings.metric, sample_size=_PAIRED_ROWS)
         title = f"{name}: near {fidelity.near:.2f}, far {fidelity.far:.2f}"
         drawn.append(
-            charts.distance_pairs(lengths(Points(truth, own.metric)), lengths(Points(Y)), where, title)
+            charts.distance_pairs(
+                lengths(Points(truth, Metric.of(own.settings.metric))), lengths(Points(Y)), where, title
+            )
         )
         far.append(fidelity.far)
     sentence = (
         f"For far pairs, distances in the data and in this map correlate by {far[0]:.2f}, and by "
-        f"{far[1]:.2f} with global weight {other.global_weight}. All are drawn as multiples of their mean."
+        f"{far[1]:.2f} with global weight {other.settings.global_weight}. "
+        "All are drawn as multiples of their mean."
     )
     return Outcome(sentence, charts=drawn)
 
@@ -161,13 +165,13 @@ def student_against_gaussian(bench: Bench) -> Outcome:
     shape = {"curvature": view["curvature"], "noise": view["noise"], "random_state": view["seed"]}
     routes = {m: datasets.routes(min(view["n"], _KERNEL_ROWS), n_factors=m, **shape) for m in (1, 2, 3, 4)}
     cases = [(kernel, m) for kernel in kernels for m in routes]
-    models = bench.fits([(routes[m].X, {"kernel": kernel, "metric": "euclidean"}) for kernel, m in cases])
+    fits = bench.fits([(routes[m].X, {"kernel": kernel, "metric": "euclidean"}) for kernel, m in cases])
     maps, captions, kept = {}, {}, pd.DataFrame(index=list(routes))
-    for (kernel, m), model in zip(cases, models, strict=True):
+    for (kernel, m), fit in zip(cases, fits, strict=True):
         name = f"{kernel.title()}, {m} factor{'s' * (m > 1)}"
-        kept.loc[m, kernel.title()] = share = scores_of(routes[m].X, model, None)["Neighbours kept"]
-        maps[name] = model.embedding_
-        captions[name] = "diverged" if model.outcome_ == "diverged" else f"{share:.0%} of neighbours kept"
+        kept.loc[m, kernel.title()] = share = scores_of(routes[m].X, fit, None)["Neighbours kept"]
+        maps[name] = fit.embedding
+        captions[name] = "diverged" if fit.outcome == "diverged" else f"{share:.0%} of neighbours kept"
     sentence = " ".join(
         f"With {m} factors, Student keeps {kept.Student[m]:.0%} of the neighbours and Gaussian "
         f"{kept.Gaussian[m]:.0%}."
@@ -184,12 +188,12 @@ def student_against_gaussian(bench: Bench) -> Outcome:
 def held_back_points(bench: Bench) -> Outcome:
     """A fifth of the points is held back, and then placed in the finished map, which does not move.
     Fitting all points afresh moves the old ones too."""
-    X, whole = bench.run.source.X, bench.run.model.embedding_
+    X, whole = bench.run.source.X, bench.run.fit.embedding
     new = np.random.default_rng(0).permutation(X.shape[0]) < X.shape[0] // 5
-    [model] = bench.fits([(X[~new], {})])
+    [fit] = bench.fits([(X[~new], {})])
     Y = np.empty_like(whole)
-    Y[~new], Y[new] = model.embedding_, model.transform(X[new])
-    kept = quality.neighbor_recall(X, Y, metric=model.metric, per_point=True)
+    Y[~new], Y[new] = fit.embedding, place(fit, X[new], Job())
+    kept = quality.neighbor_recall(X, Y, metric=fit.settings.metric, per_point=True)
     moved = quality.procrustes(Y[~new], whole[~new])
     panels = {
         "Fitted": (np.where(new[:, None], np.nan, Y), f"{(~new).sum():,} points"),
@@ -201,7 +205,7 @@ def held_back_points(bench: Bench) -> Outcome:
         f"Placed points keep {kept[new].mean():.0%} of their neighbours, and fitted ones "
         f"{kept[~new].mean():.0%}. Fitting afresh moves the old ones by a Procrustes distance of {moved:.2f}."
     )
-    maps, captions = ({name: panel[part] for name, panel in panels.items()} for part in (0, 1))
+    maps, captions = {n: Y for n, (Y, _) in panels.items()}, {n: text for n, (_, text) in panels.items()}
     return Outcome(sentence, plot_grid(maps, bench.colors, captions=captions))
 
 
@@ -211,12 +215,12 @@ def time_against_size(bench: Bench) -> Outcome:
     ways: dict[str, dict[str, Any]] = {"Default": {}, "Textbook": {"method": "exact", "optimizer": "classic"}}
     cases = [(way, n) for n in SIZES for way in ways if way == "Default" or n <= MOST_EXACT_ROWS]
     for method in ("exact", "barnes_hut", "fft"):  # the first use of each loads its kernels
-        fit(datasets.routes(SIZES[0]).X, method=method, max_iter=5)
+        quiet_fit(datasets.routes(SIZES[0]).X, {"method": method, "max_iter": 5})
     seconds = pd.DataFrame(index=SIZES)
     for done, (way, n) in enumerate(cases):
         bench.progress(done / len(cases))
         X, start = datasets.routes(n).X, time.perf_counter()
-        fit(X, random_state=0, **ways[way])
+        quiet_fit(X, {"random_state": 0} | ways[way])
         seconds.loc[n, way] = time.perf_counter() - start
     sentence = (
         f"{MOST_EXACT_ROWS:,} points take {seconds.Textbook[MOST_EXACT_ROWS]:.2f} s by the textbook and "

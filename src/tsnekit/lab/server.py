@@ -10,16 +10,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from tsnekit.lab import given
 from tsnekit.lab.controls import DEFAULTS, MOST_UPLOAD_MB
 from tsnekit.lab.run import run_of
 from tsnekit.lab.sources import UserFile, example_source
+from tsnekit.runtime import wording
 from tsnekit.runtime.extras import import_extra
 from tsnekit.view.colors import PALETTE
 
 HOST, USUAL_PORT = "127.0.0.1", 8501
 SCRIPT = Path(__file__).with_name("app.py")
-
-given_file: UserFile | None = None  # Streamlit runs the page's script in this process, which finds it here
 
 # As flags, these overrule the user's own Streamlit configuration.
 _OPTIONS: dict[str, Any] = {
@@ -54,8 +54,7 @@ def serve(file: UserFile | None, port: int | None, on_ready: Callable[[str], Non
     from streamlit import net_util
     from streamlit.web import cli
 
-    global given_file
-    given_file, port = file, _free_port(port)
+    given.file, given.command_wording, port = file, wording.current(), _free_port(port)
     # When a foreign page knocks, Streamlit would ask an outside service for this computer's address.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     _warm_up()
@@ -70,7 +69,7 @@ def _free_port(asked: int | None) -> int:
     for port in (USUAL_PORT, 0) if asked is None else (asked,):
         with suppress(OSError), socket.create_server((HOST, port)) as probe:
             return probe.getsockname()[1]
-    raise ValueError(f"Port {asked} is in use or not allowed. Choose another with --port.")
+    raise ValueError(f"Port {asked} is in use or not allowed. Choose another with {wording.option('port')}.")
 
 
 def _warm_up() -> None:

@@ -1,17 +1,15 @@
-"""The pull along the edges of P."""
-
-from functools import singledispatch
+"""Sums along the edges of P: their pull, and their part of the objective."""
 
 import numpy as np
 
+from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.symmetry import EdgeBlock
 from tsnekit.layout.similarity import Similarity, axes_of, damping
-from tsnekit.runtime import lanes
+from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, Axes, kernel
-from tsnekit.runtime.lanes import WIDTH
+from tsnekit.runtime.simd import WIDTH
 
 
-@singledispatch
 def attract(
     Y: np.ndarray, block: EdgeBlock, similarity: Similarity, pull: np.ndarray, stiffness: np.ndarray
 ) -> None:
@@ -30,14 +28,43 @@ def _attract(
 ) -> None:  # fmt: skip
     for row in range(np.uint64(len(indptr) - 1)):
         i = np.uint64(first) + row
-        here = lanes.point(Y, i, axes)
-        force, springs = lanes.zeros(axes, WIDTH), lanes.zeros(1, WIDTH)
+        here = simd.point(Y, i, axes)
+        force, springs = simd.zeros(axes, WIDTH), simd.zeros(1, WIDTH)
         edge, stop = indptr[row], indptr[row + np.uint64(1)]
         while edge < stop:
-            offset = here - lanes.gather(Y, indices, edge, axes)
-            spring = lanes.load(weights, edge, WIDTH) * damping(lanes.fold(offset * offset), scale)
+            offset = here - simd.gather(Y, indices, edge, axes)
+            spring = simd.load(weights, edge, WIDTH) * damping(simd.fold(offset * offset), scale)
             force += spring * offset
             springs += spring
             edge += WIDTH
-        lanes.set_point(pull, i, lanes.sums(force))
-        stiffness[i] = lanes.sums(springs)[0]
+        simd.set_point(pull, i, simd.sums(force))
+        stiffness[i] = simd.sums(springs)[0]
+
+
+def mean_stretch(graph: SparseRows, rows: np.ndarray, Y: np.ndarray, similarity: Similarity) -> float:
+    """The weighted mean of −log w over the edges. The graph's row i is the map's `rows[i]`."""
+
+    def total(some: slice) -> tuple[float, float]:
+        indptr = graph.indptr[some.start : some.stop + 1]
+        weights = graph.values[indptr[0] : indptr[-1]]
+        squared = np.empty_like(weights)
+        _squared_lengths(indptr, graph.indices, rows[some], Y, axes_of(Y), squared)
+        return float(weights @ similarity.minus_log(squared)), float(weights.sum())
+
+    stretch, mass = np.sum(parallel.each(total, graph.pieces(100_000)), axis=0)
+    return float(stretch / mass)
+
+
+@kernel
+def _squared_lengths(
+    indptr: Array, indices: Array, rows: Array, Y: Array, axes: Axes, squared: Array,
+) -> None:  # fmt: skip
+    first = np.uint64(indptr[0])
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        for edge in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            total = np.float32(0)
+            for axis in range(len(axes)):
+                offset = Y[row, axis] - Y[np.uint32(indices[edge]), axis]
+                total += offset * offset
+            squared[edge - first] = total

@@ -13,10 +13,10 @@ from scipy import fft, sparse
 from tsnekit.layout.similarity import Similarity, damping
 from tsnekit.runtime import parallel
 
-_LONGEST_UNSPLIT = 64
-_COARSENING = 8
-_REACH = 28  # of the short part, in cells
-_CELLS_PER_PIECE = 2**17
+_LONGEST_UNSPLIT = 64  # nodes; a smaller grid is quicker to pad than to split
+_COARSENING = 8  # the coarse grid then costs next to nothing
+_REACH = 28  # of the short part, in nodes: three and a half coarse ones, over which the remainder is smooth
+_NODES_PER_PIECE = 2**17  # what fits in the cache of one core
 
 
 def potential_of(
@@ -55,9 +55,9 @@ def _convolve(charges: np.ndarray, spectrum: np.ndarray, padded: tuple[int, int]
     def backward(some: slice) -> None:
         potential[some] = fft.irfft(waves[some], padded[1], axis=1)[:, :columns]
 
-    bands = parallel.pieces(rows, _CELLS_PER_PIECE / padded[1])
+    bands = parallel.pieces(rows, _NODES_PER_PIECE / padded[1])
     parallel.each(forward, bands)
-    parallel.each(apply_kernel, parallel.pieces(waves.shape[1], _CELLS_PER_PIECE / 2 / padded[0]))
+    parallel.each(apply_kernel, parallel.pieces(waves.shape[1], _NODES_PER_PIECE / 2 / padded[0]))
     parallel.each(backward, bands)
     return potential
 

@@ -17,7 +17,7 @@ _WIDEST = np.log(100)  # between the logs of squared radii: sizes differ tenfold
 
 
 def weigh_by_density(edges: Edges, log_radii: np.ndarray, weight: float) -> Edges:
-    # Near-repeats and wild rows must set neither the middle nor the range.
+    # Near-repeats and outliers must set neither the middle nor the range.
     relative = np.clip(log_radii[edges.order] - np.median(log_radii), -_WIDEST, _WIDEST)
     relative = np.clip(relative - relative.mean(), -_WIDEST / 2, _WIDEST / 2)
     factor = np.exp(-weight * relative / 2).astype(np.float32)

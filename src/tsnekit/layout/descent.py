@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.forces import Field
 from tsnekit.layout.optimizers import Optimizer, State
 from tsnekit.layout.schedule import Step
 from tsnekit.runtime import progress
+from tsnekit.runtime.wording import option
 
 _CHECK_EVERY = 50
 _TINY_SPAN = 1.0  # in a smaller map the forces are weak because it has not unfolded yet
@@ -49,14 +49,16 @@ def descend(
 ) -> str:
     """Advance the state, and say why the run ended: "finished", "converged", "stopped" or "diverged"."""
     advance = progress.bar("Layout", len(schedule) - state.steps_taken)
-    extent, moved = Extent.of(state.Y), np.empty_like(state.Y)
+    extent, moved = field.loops.extent(state.Y), np.empty_like(state.Y)
     for step in schedule[state.steps_taken :]:
-        force = optimizer.move(state, extent, field(state.Y, extent), step, moved)
-        extent = Extent.of(moved)
+        force = optimizer.step(state, extent, field(state.Y, extent), step, moved)
+        extent = field.loops.extent(moved)
         if not (extent.is_finite and math.isfinite(force)):
+            from sklearn.exceptions import ConvergenceWarning  # the kind that callers' filters name
+
             warnings.warn(
                 f"The map blew up at step {state.steps_taken + 1}, so this is the last finite one. "
-                "Lower learning_rate or early_exaggeration.",
+                f"Lower {option('learning_rate')} or {option('early_exaggeration')}.",
                 ConvergenceWarning,
                 stacklevel=2,
             )

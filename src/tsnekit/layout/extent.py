@@ -1,14 +1,13 @@
 """Where a map lies and how large it is."""
 
 from dataclasses import dataclass
-from functools import singledispatch
 
 import numpy as np
 
 from tsnekit.layout.similarity import axes_of
-from tsnekit.runtime import lanes
+from tsnekit.runtime import simd
 from tsnekit.runtime.jit import Array, Axes, kernel
-from tsnekit.runtime.lanes import WIDTH
+from tsnekit.runtime.simd import WIDTH
 
 _LARGEST_SPAN = 1e12  # beyond it, float32 distances are about to overflow
 
@@ -22,7 +21,14 @@ class Extent:
 
     @classmethod
     def of(cls, Y: np.ndarray) -> "Extent":
-        low, sides, mean, variance = moments_of(Y)
+        moments = np.empty((4, Y.shape[1]))
+        _moments(Y, axes_of(Y), np.empty((4, Y.shape[1] * WIDTH), np.float32), moments)
+        return cls.from_moments(*moments)
+
+    @classmethod
+    def from_moments(
+        cls, low: np.ndarray, sides: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> "Extent":
         return cls(low, tuple(sides.tolist()), mean, max(sum(variance.tolist()), 0.0) ** 0.5)
 
     @property
@@ -34,27 +40,19 @@ class Extent:
         return self.span < _LARGEST_SPAN and self.radius < _LARGEST_SPAN
 
 
-@singledispatch
-def moments_of(Y: np.ndarray) -> np.ndarray:
-    """The least value, range, mean and variance along each axis."""
-    moments = np.empty((4, Y.shape[1]))
-    _moments(Y, axes_of(Y), np.empty((4, Y.shape[1] * WIDTH), np.float32), moments)
-    return moments
-
-
 @kernel
 def _moments(Y: Array, axes: Axes, partial: Array, moments: Array) -> None:
     """Reads the map as flat memory, WIDTH points at a time, so that each lane always meets the same axis."""
     n, dimensions = len(Y), len(axes)
     whole = n - n % WIDTH
-    total = squares = lanes.zeros(axes, WIDTH)
+    total = squares = simd.zeros(axes, WIDTH)
     low, high = total + np.inf, total - np.inf
     for i in range(0, whole, WIDTH):
-        values = lanes.load_rows(Y, i * dimensions, WIDTH, axes, WIDTH)
-        low, high = lanes.lesser(low, values), lanes.greater(high, values)
+        values = simd.load_rows(Y, i * dimensions, WIDTH, axes, WIDTH)
+        low, high = simd.lesser(low, values), simd.greater(high, values)
         total, squares = total + values, squares + values * values
     for row, values in enumerate((low, high, total, squares)):
-        lanes.store(partial, row * dimensions * WIDTH, values)
+        simd.store(partial, row * dimensions * WIDTH, values)
 
     for axis in range(dimensions):
         least, most, first, second = np.inf, -np.inf, 0.0, 0.0

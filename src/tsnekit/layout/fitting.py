@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, check_random_state
 
-from tsnekit.graph.neighbors import draw_seed
+from tsnekit.graph.checks import checked
 from tsnekit.graph.records import Affinities
-from tsnekit.graph.symmetry import Edges, symmetrize
+from tsnekit.graph.symmetry import Edges
 from tsnekit.layout.density import weigh_by_density
 from tsnekit.layout.descent import StoppingRule, descend
-from tsnekit.layout.divergence import divergence
+from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.forces import Field
-from tsnekit.layout.optimizers import Optimizer, State, Tether
+from tsnekit.layout.loops import CPU_LOOPS, Loops
+from tsnekit.layout.optimizers import Adaptive, Classic, Optimizer, State, Tether
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.settings import Settings
 from tsnekit.layout.start import in_dimensions, spectral_start, tether_layout, usable_start
 from tsnekit.runtime import parallel
-from tsnekit.runtime.card import library_of, to_host
+from tsnekit.runtime.gpu import library_of, to_host
+from tsnekit.runtime.seeds import draw_seed
 
 # Called with the step's number, from 1, and the map. A true result stops the run.
 Callback = Callable[[int, np.ndarray], Any]
@@ -46,6 +47,7 @@ def optimize(
     n_jobs: int | None = None,
     resume: State | None = None,
     keep: Callable[[State], None] | None = None,
+    loops: Loops = CPU_LOOPS,
 ) -> Map:
     """Lay out P.
 
@@ -56,8 +58,8 @@ def optimize(
     """
     settings, n = settings or Settings(), len(affinities)
     with parallel.threads(n_jobs):
-        start, reference = _layouts(affinities, settings, init, guide, check_random_state(random_state))
-        edges = symmetrize(affinities, settings.kept_mass(n))
+        start, reference = _layouts(affinities, settings, init, guide, draw_seed(random_state))
+        edges = loops.symmetrize(affinities, settings.kept_mass(n))
         if settings.density_weight:
             if affinities.log_radii is None:
                 raise ValueError(
@@ -65,26 +67,31 @@ def optimize(
                 )
             edges = weigh_by_density(edges, affinities.log_radii, settings.density_weight)
         number = np.empty_like(edges.order)
-        number[edges.order] = library_of(number).arange(n)
+        number[edges.order] = loops.library.arange(n)
         repulsion = Repulsion(settings.similarity, settings.method, settings.angle)
         force_per_gradient = n / settings.similarity.gradient_constant
+        divergence = Divergence(affinities, edges.entropy, settings.similarity, loops)
 
         def kl(Y: np.ndarray) -> float:
-            return divergence(affinities, edges.entropy, Y[number], repulsion)
+            return divergence(Y[number])
 
         def watch(state: State) -> bool:
             return callback is not None and bool(callback(state.steps_taken, to_host(state.Y[number])))
 
         fading = edges.lightest if isinstance(init, str) and init != "random" else 0.0
         tether = Tether(_points(reference, edges), fading, settings.held_strength(n))
-        rate = settings.classic_rate(n) / force_per_gradient if settings.is_classic else None
+        optimizer: Optimizer = (
+            Classic(settings.classic_rate(n) / force_per_gradient, tether, loops)
+            if settings.is_classic
+            else Adaptive(settings.step_size(n), _LEAST_STIFFNESS * edges.lightest, tether, loops)
+        )
         state = resume or State.at_rest(_points(start, edges))
         del start, reference
         outcome = descend(
             state,
             settings.schedule(n),
-            Field(edges, repulsion, state.Y.shape),
-            Optimizer(rate, settings.step_size(n), _LEAST_STIFFNESS * edges.lightest, tether),
+            Field(edges, repulsion, state.Y.shape, loops),
+            optimizer,
             StoppingRule(kl, settings.min_grad_norm * force_per_gradient, settings.n_iter_without_progress),
             watch,
             keep,
@@ -93,17 +100,17 @@ def optimize(
 
 
 def _layouts(
-    affinities: Affinities, settings: Settings, init: Any, guide: Any, rng: np.random.RandomState
+    affinities: Affinities, settings: Settings, init: Any, guide: Any, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The start, and the layout that the tether pulls toward."""
     n, dimensions = shape = len(affinities), settings.n_components
-    kind, seed = init if isinstance(init, str) else "array", draw_seed(rng)
+    kind = init if isinstance(init, str) else "array"
     if kind not in ("array", "random", "spectral", "guide") or (kind == "guide" and guide is None):
         raise ValueError(
             f'init must be "spectral", "random", an array, or "guide" with a guide, not {init!r}.'
         )
     if guide is not None:
-        guide = check_array(guide, dtype=np.float64, input_name="guide")
+        guide = checked(guide, name="guide").astype(np.float64)
         if len(guide) != n:
             raise ValueError(f"guide must have {n} rows, as P has, not {len(guide)}.")
         guide = in_dimensions(guide, dimensions, seed)
@@ -117,7 +124,9 @@ def _layouts(
             checked_start(init, shape), None if settings.is_classic else settings.start_size, seed
         )
     else:
-        layout = rng.standard_normal(shape) if kind == "random" else guide if kind == "guide" else spectral
+        layout = guide if kind == "guide" else spectral
+        if kind == "random":
+            layout = np.random.default_rng(seed).standard_normal(shape)
         start = settings.start_size * layout
     if settings.global_weight:
         return start, tether_layout(spectral if guide is None else guide, held=True)
@@ -125,7 +134,7 @@ def _layouts(
 
 
 def checked_start(init: Any, shape: tuple[int, int]) -> np.ndarray:
-    start = check_array(init, dtype=np.float64, input_name="init")
+    start = checked(init, min_rows=1, name="init").astype(np.float64)
     if start.shape != shape:
         raise ValueError(
             f"init must have the shape {shape}, one row for each row of the data, not {start.shape}."

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from tsnekit.graph.symmetry import Edges
-from tsnekit.layout.attraction import attract
 from tsnekit.layout.extent import Extent
-from tsnekit.layout.repulsion import Repulsion
+from tsnekit.layout.loops import CPU_LOOPS, Loops
+from tsnekit.layout.repulsion import LEAST_TOTAL, Repulsion
 from tsnekit.runtime import parallel
-from tsnekit.runtime.card import library_of
 
 
 @dataclass
@@ -32,19 +31,22 @@ class Forces:
 class Field:
     """Finds the forces on one map after another, into the same arrays."""
 
-    def __init__(self, edges: Edges, repulsion: Repulsion, shape: tuple[int, ...]) -> None:
-        self.edges, self.repulsion = edges, repulsion
-        empty = partial(library_of(edges.order).empty, dtype=np.float32)
+    def __init__(
+        self, edges: Edges, repulsion: Repulsion, shape: tuple[int, ...], loops: Loops = CPU_LOOPS
+    ) -> None:
+        self.edges, self.repulsion, self.loops = edges, repulsion, loops
+        empty = partial(loops.library.empty, dtype=np.float32)
         self._forces = Forces(empty(shape), empty(shape[0]), empty(shape), edges.weight_scale)
 
     def __call__(self, Y: np.ndarray, extent: Extent) -> Forces:
         forces, similarity = self._forces, self.repulsion.similarity
         # The repulsion has serial parts, so it goes first while the other threads take the attraction.
-        tasks: list[Callable[[], Any]] = [partial(self.repulsion, Y, extent, forces.push)]
+        tasks: list[Callable[[], Any]] = [partial(self.loops.repel, Y, self.repulsion, extent, forces.push)]
         tasks += [
-            partial(attract, Y, block, similarity, forces.pull, forces.stiffness)
+            partial(self.loops.attract, Y, block, similarity, forces.pull, forces.stiffness)
             for block in self.edges.blocks
         ]
         alone = len(Y) <= parallel.TOO_FEW_POINTS and len(self.edges.blocks) == 1
-        forces.push_scale = len(Y) / ([task() for task in tasks] if alone else parallel.run(tasks))[0]
+        total = ([task() for task in tasks] if alone else parallel.run(tasks))[0]
+        forces.push_scale = len(Y) / max(total, LEAST_TOTAL)
         return forces

@@ -13,12 +13,12 @@ import numpy as np
 from tsnekit.layout.convolution import potential_of
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.similarity import Similarity
-from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, formula, kernel
 
-_SPACING = 0.55
-_LEAST_CELLS = 24  # across a small map, which gets a finer grid
-_POINTS_PER_PIECE = 32_768
+_SPACING = 0.55  # the widest at which maps end with the KL that exact forces give
+_LEAST_NODES = 24  # across a small map, which gets a finer grid
+_POINTS_PER_PIECE = 32_768  # fewer take less time than handing them to a thread
 
 # The weights of a point's four nodes along an axis. Row k holds the coefficients of t^k.
 SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]], np.float32) / np.float32(6)
@@ -28,16 +28,16 @@ SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]], 
 class Grid:
     spacing: float
     shape: tuple[int, int]
-    frame: tuple[np.float32, ...]  # the corner, and the cells in a unit
+    frame: tuple[np.float32, ...]  # the corner, and the nodes in a unit
     baseline: float  # taken from every w
-    per_slope: np.float32  # turns the potential's slope for each cell into the push
+    per_slope: np.float32  # turns the potential's slope from node to node into the push
 
     @classmethod
     def over(cls, extent: Extent, similarity: Similarity, fineness: int = 1) -> "Grid":
         """Spacings come in octaves, so that the kernel's spectrum is rarely made anew."""
-        # A line can afford finer cells.
+        # A line can afford a finer grid.
         widest = _SPACING / fineness * math.sqrt(min(similarity.dof, 1)) * len(extent.sides) / 2
-        octaves = min(0, math.floor(math.log2(max(extent.span, 1e-6) / (_LEAST_CELLS * widest))))
+        octaves = min(0, math.floor(math.log2(max(extent.span, 1e-6) / (_LEAST_NODES * widest))))
         spacing, scale = widest * 2.0**octaves, float(similarity.scale)
         rows, columns = (int(side / spacing) + 5 for side in (*extent.sides, 0)[:2])
         frame = (*map(np.float32, (*extent.low, 0)[:2]), np.float32(1 / spacing))
@@ -71,13 +71,13 @@ def _repel_in_plane(Y: np.ndarray, grid: Grid, similarity: Similarity, push: np.
 
 
 @formula
-def _locate(coordinate: float, low: float, cells_per_unit: float, spline: Array) -> Any:
+def _locate(coordinate: float, low: float, nodes_per_unit: float, spline: Array) -> Any:
     """The first of a point's four nodes along an axis, their weights, and the weights' slopes."""
-    place = (coordinate - low) * cells_per_unit
+    place = (coordinate - low) * nodes_per_unit
     node = np.int32(place)
-    t = lanes.zeros(1, 4) + (place - np.float32(node))
-    linear, square, cube = lanes.load(spline, 4, 4), lanes.load(spline, 8, 4), lanes.load(spline, 12, 4)
-    weights = ((cube * t + square) * t + linear) * t + lanes.load(spline, 0, 4)
+    t = simd.zeros(1, 4) + (place - np.float32(node))
+    linear, square, cube = simd.load(spline, 4, 4), simd.load(spline, 8, 4), simd.load(spline, 12, 4)
+    weights = ((cube * t + square) * t + linear) * t + simd.load(spline, 0, 4)
     return node, weights, (3 * cube * t + 2 * square) * t + linear
 
 
@@ -88,8 +88,8 @@ def _spread(Y: Array, frame: tuple[Any, ...], spline: Array, charges: Array) -> 
         row, down, _ = _locate(Y[i, 0], frame[0], frame[2], spline)
         column, across, _ = _locate(Y[i, 1], frame[1], frame[2], spline)
         at = row * stride + column
-        patch = lanes.load_rows(charges, at, stride, (0, 0, 0, 0), 4)
-        lanes.store_rows(charges, at, stride, patch + across * lanes.entries(down))
+        patch = simd.load_rows(charges, at, stride, (0, 0, 0, 0), 4)
+        simd.store_rows(charges, at, stride, patch + across * simd.entries(down))
 
 
 @kernel
@@ -100,9 +100,9 @@ def _read_slopes(
     for i in range(len(Y)):
         row, down, down_slope = _locate(Y[i, 0], frame[0], frame[2], spline)
         column, across, across_slope = _locate(Y[i, 1], frame[1], frame[2], spline)
-        patch = lanes.load_rows(potential, row * stride + column, stride, (0, 0, 0, 0), 4)
-        line = lanes.fold(patch * lanes.entries(down))
-        push[i, 0] = per_slope * lanes.sums(lanes.fold(patch * lanes.entries(down_slope)) * across)[0]
-        push[i, 1] = per_slope * lanes.sums(line * across_slope)[0]
-        total += lanes.sums(line * across)[0]
+        patch = simd.load_rows(potential, row * stride + column, stride, (0, 0, 0, 0), 4)
+        line = simd.fold(patch * simd.entries(down))
+        push[i, 0] = per_slope * simd.sums(simd.fold(patch * simd.entries(down_slope)) * across)[0]
+        push[i, 1] = per_slope * simd.sums(line * across_slope)[0]
+        total += simd.sums(line * across)[0]
     return total

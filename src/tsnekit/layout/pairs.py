@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tsnekit.layout.similarity import Similarity, axes_of, damping, similarity_of
-from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, Axes, formula, kernel
-from tsnekit.runtime.lanes import WIDTH
+from tsnekit.runtime.simd import WIDTH
 
 _PAIRS_PER_PIECE = 1e6
 _NOWHERE = 1e15  # pads the Gaussian sums to whole vectors
@@ -39,18 +39,18 @@ def sum_sources(
     """The push on sources `first` to `last`, which are single points, from all the others."""
     stride, total = sources.shape[1], 0.0
     for i in range(first, last):
-        here = lanes.minima(lanes.load_rows(sources, i, stride, axes, 1))
-        force, similarities = lanes.zeros(axes, WIDTH), lanes.zeros(1, WIDTH)
+        here = simd.minima(simd.load_rows(sources, i, stride, axes, 1))
+        force, similarities = simd.zeros(axes, WIDTH), simd.zeros(1, WIDTH)
         masses[i] = 0  # subtracting its own w = 1 afterwards would cancel the small terms
         for at in range(0, count, WIDTH):
-            offset = here - lanes.load_rows(sources, at, stride, axes, WIDTH)
-            squared = lanes.fold(offset * offset)
-            w = similarity_of(squared, scale, power) * lanes.load(masses, at, WIDTH)
+            offset = here - simd.load_rows(sources, at, stride, axes, WIDTH)
+            squared = simd.fold(offset * offset)
+            w = similarity_of(squared, scale, power) * simd.load(masses, at, WIDTH)
             force += w * damping(squared, scale) * offset
             similarities += w
         masses[i] = 1
-        lanes.set_point(push, i, lanes.sums(force))
-        total += lanes.sums(similarities)[0]
+        simd.set_point(push, i, simd.sums(force))
+        total += simd.sums(similarities)[0]
     return total
 
 
@@ -78,24 +78,24 @@ def repel_gaussian(Y: np.ndarray, by_row: bool, push: np.ndarray) -> float:
 
 @formula
 def _offsets(here: Any, sources: Array, at: int, axes: Axes) -> Any:
-    return here - lanes.load_rows(sources, at, sources.shape[1], axes, WIDTH)
+    return here - simd.load_rows(sources, at, sources.shape[1], axes, WIDTH)
 
 
 @kernel
 def _log_sums(sources: Array, Y: Array, first: int, last: int, axes: Axes, logs: Array) -> None:
     for i in range(first, last):
-        here = lanes.point(Y, i, axes)
+        here = simd.point(Y, i, axes)
         sources[0, i] = _NOWHERE
-        least, total = lanes.zeros(1, WIDTH) + np.inf, lanes.zeros(1, WIDTH)
+        least, total = simd.zeros(1, WIDTH) + np.inf, simd.zeros(1, WIDTH)
         for at in range(0, len(Y), WIDTH):
             offset = _offsets(here, sources, at, axes)
-            least = lanes.lesser(least, lanes.fold(offset * offset))
-        nearest = lanes.minima(least)[0]
+            least = simd.lesser(least, simd.fold(offset * offset))
+        nearest = simd.minima(least)[0]
         for at in range(0, len(Y), WIDTH):
             offset = _offsets(here, sources, at, axes)
-            total += math.exp(lanes.lesser(nearest - lanes.fold(offset * offset), 0))
+            total += math.exp(simd.lesser(nearest - simd.fold(offset * offset), 0))
         sources[0, i] = here[0]
-        logs[i] = math.log(lanes.sums(total)[0]) - nearest
+        logs[i] = math.log(simd.sums(total)[0]) - nearest
 
 
 @kernel
@@ -103,15 +103,15 @@ def _gaussian_push(
     sources: Array, Y: Array, logs: Array, first: int, last: int, axes: Axes, push: Array,
 ) -> None:  # fmt: skip
     for i in range(first, last):
-        here, force = lanes.point(Y, i, axes), lanes.zeros(axes, WIDTH)
+        here, force = simd.point(Y, i, axes), simd.zeros(axes, WIDTH)
         for at in range(0, len(Y), WIDTH):
             offset = _offsets(here, sources, at, axes)
-            energy = 0 - lanes.fold(offset * offset)
+            energy = 0 - simd.fold(offset * offset)
             # Only a point's term for itself, which has no offset, can reach the bound.
-            own = math.exp(lanes.lesser(energy - logs[i], 40))
-            theirs = math.exp(lanes.lesser(energy - lanes.load(logs, at, WIDTH), 40))
+            own = math.exp(simd.lesser(energy - logs[i], 40))
+            theirs = math.exp(simd.lesser(energy - simd.load(logs, at, WIDTH), 40))
             force += 0.5 * (own + theirs) * offset
-        lanes.set_point(push, i, lanes.sums(force))
+        simd.set_point(push, i, simd.sums(force))
 
 
 def _columns(Y: np.ndarray, padding: float) -> np.ndarray:

@@ -6,7 +6,6 @@ whole map. Up to a constant, that is Σⱼ pⱼ (−log wⱼ) + log φ. No term 
 
 import math
 from dataclasses import dataclass
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,17 @@ from tsnekit.graph.rows import SparseRows
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.similarity import Similarity, axes_of, damping, similarity_of, stretch_of
 from tsnekit.layout.tree import build_tree, sources_around
-from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import formula, kernel
-from tsnekit.runtime.lanes import WIDTH
+from tsnekit.runtime.simd import WIDTH
 
 Array = np.ndarray
 Point = tuple[float, ...]
 
-MOST_STEPS = 60
+MOST_STEPS = 60  # most points settle in a dozen
 SETTLED = 3e-3  # a step this short ends the descent
 _REACH = 1.0  # how far a point moves before the tree is walked again
-_POINTS_PER_PIECE = 500
+_POINTS_PER_PIECE = 500  # a few milliseconds of work
 
 
 @dataclass(frozen=True)
@@ -42,26 +41,24 @@ def bounds_around(extent: Extent) -> np.ndarray:
     return np.array([extent.low - margin, extent.low + extent.sides + margin], np.float32)
 
 
-@singledispatch
 def fixed_map(Y: np.ndarray, similarity: Similarity) -> FixedMap:
     Y = np.array(Y, np.float32, order="C")
     return FixedMap(Y, similarity, build_tree(Y, extent := Extent.of(Y))[:3], bounds_around(extent))
 
 
-@singledispatch
 def place(
     conditional: SparseRows, fixed: FixedMap, exaggeration: float = 1.0, angle: float = 0.35
 ) -> np.ndarray:
-    """A position for each row of `conditional`, which holds its probabilities of picking the map's points.
+    """A position for each row of `conditional`, which holds its p(j|i) over the map's points.
 
     Every row needs an entry. An `exaggeration` under 1 counts as 1, or the cost would fall without end
     away from the map.
     """
     (n, dimensions), similarity = fixed.Y.shape, fixed.similarity
     placed = np.empty((len(conditional), dimensions), np.float32)
-    # The kernel is flat near zero, so a node that is small against its width is far enough at any distance.
-    softening = 0.25 * min(similarity.dof, 1)
-    numbers = np.array([similarity.scale, similarity.power, max(exaggeration, 1), angle**2, softening], "f4")
+    numbers = np.array(
+        [similarity.scale, similarity.power, max(exaggeration, 1), *similarity.opening(angle)], "f4"
+    )
 
     def weighted_points(count: int) -> tuple[np.ndarray, np.ndarray]:
         return np.empty((dimensions, count + WIDTH), np.float32), np.empty(count + WIDTH, np.float32)
@@ -96,22 +93,22 @@ def _cost_and_step(
 ) -> tuple[float, Point]:
     """The cost at a place, and its downhill gradient divided by the curvature of the pull."""
     scale, power, exaggeration = numbers[0], numbers[1], numbers[2]
-    pull = push = lanes.zeros(here, WIDTH)
-    stretch = springs = similarities = lanes.zeros(1, WIDTH)
+    pull = push = simd.zeros(here, WIDTH)
+    stretch = springs = similarities = simd.zeros(1, WIDTH)
     for at in range(0, k, WIDTH):
-        offset = here - lanes.load_rows(neighbors, at, neighbors.shape[1], here, WIDTH)
-        squared, weight = lanes.fold(offset * offset), exaggeration * lanes.load(p, at, WIDTH)
+        offset = here - simd.load_rows(neighbors, at, neighbors.shape[1], here, WIDTH)
+        squared, weight = simd.fold(offset * offset), exaggeration * simd.load(p, at, WIDTH)
         spring = weight * damping(squared, scale)
         stretch += weight * stretch_of(squared, scale, power)
         pull, springs = pull + spring * offset, springs + spring
     for at in range(0, count, WIDTH):
-        offset = here - lanes.load_rows(sources, at, sources.shape[1], here, WIDTH)
-        squared = lanes.fold(offset * offset)
-        w = lanes.load(masses, at, WIDTH) * similarity_of(squared, scale, power)
+        offset = here - simd.load_rows(sources, at, sources.shape[1], here, WIDTH)
+        squared = simd.fold(offset * offset)
+        w = simd.load(masses, at, WIDTH) * similarity_of(squared, scale, power)
         push, similarities = push + w * damping(squared, scale) * offset, similarities + w
-    potential = lanes.sums(similarities)[0] + np.float32(1e-30)
-    step = lanes.sums((push / potential - pull) / lanes.sums(springs)[0])
-    return lanes.sums(stretch)[0] + math.log(potential), step
+    potential = simd.sums(similarities)[0] + np.float32(1e-30)
+    step = simd.sums((push / potential - pull) / simd.sums(springs)[0])
+    return simd.sums(stretch)[0] + math.log(potential), step
 
 
 @formula
@@ -121,20 +118,20 @@ def _most_central(neighbors: Array, p: Array, k: int, axes: Point, scale: float,
     for candidate in range(k):
         if not is_worth_trying(p[candidate], k):
             continue
-        here = lanes.sums(lanes.load_rows(neighbors, candidate, neighbors.shape[1], axes, 1))
-        stretch = lanes.zeros(1, WIDTH)
+        here = simd.sums(simd.load_rows(neighbors, candidate, neighbors.shape[1], axes, 1))
+        stretch = simd.zeros(1, WIDTH)
         for at in range(0, k, WIDTH):
-            offset = here - lanes.load_rows(neighbors, at, neighbors.shape[1], axes, WIDTH)
-            stretch += lanes.load(p, at, WIDTH) * stretch_of(lanes.fold(offset * offset), scale, power)
-        if lanes.sums(stretch)[0] < least:
-            best, least = candidate, lanes.sums(stretch)[0]
-    return lanes.sums(lanes.load_rows(neighbors, best, neighbors.shape[1], axes, 1))
+            offset = here - simd.load_rows(neighbors, at, neighbors.shape[1], axes, WIDTH)
+            stretch += simd.load(p, at, WIDTH) * stretch_of(simd.fold(offset * offset), scale, power)
+        if simd.sums(stretch)[0] < least:
+            best, least = candidate, simd.sums(stretch)[0]
+    return simd.sums(simd.load_rows(neighbors, best, neighbors.shape[1], axes, 1))
 
 
 @formula
 def _squared_gap(a: Point, b: Point) -> float:
-    gap = lanes.zeros(a, 1) + a - b
-    return lanes.sums(lanes.fold(gap * gap))[0]
+    gap = simd.zeros(a, 1) + a - b
+    return simd.sums(simd.fold(gap * gap))[0]
 
 
 @kernel
@@ -159,7 +156,7 @@ def _place(
                 )
                 cost, step = _cost_and_step(here, neighbors, p, k, sources, masses, count, numbers)
                 listed_at = here
-            there = lanes.sums(here + (lanes.zeros(axes, 1) + step) * rate)
+            there = simd.sums(here + (simd.zeros(axes, 1) + step) * rate)
             if not _squared_gap(here, there) > SETTLED**2:
                 break
             new_cost, new_step = _cost_and_step(there, neighbors, p, k, sources, masses, count, numbers)
@@ -169,4 +166,4 @@ def _place(
             rate = next_rate(rate, better)
             if better:
                 here, cost, step = there, new_cost, new_step
-        lanes.set_point(placed, i, here)
+        simd.set_point(placed, i, here)

@@ -1,14 +1,13 @@
 """Chooses how to find the repulsion: at each step, whichever way is cheapest for the map as it stands."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import singledispatch
+from dataclasses import dataclass
 
 import numpy as np
 
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.grid import Grid, repel_by_grid
-from tsnekit.layout.pairs import gaussian_log_sums, repel_exactly, repel_gaussian
+from tsnekit.layout.pairs import repel_exactly, repel_gaussian
 from tsnekit.layout.similarity import Similarity
 from tsnekit.layout.tree import repel_by_tree
 
@@ -17,11 +16,12 @@ METHODS = ("auto", "exact", "barnes_hut", "fft")
 # Measured costs in nanoseconds. They are constants, so that the choice and the map are the same on every run.
 _PAIR = 0.3
 _GENERAL_POWER = 6  # how much longer a pair takes when w is not u or u^1.5
-_GRID_SETUP, _GRID_CELL, _GRID_POINT = 300_000, 7.0, 12.0
+_GRID_SETUP, _GRID_NODE, _GRID_POINT = 300_000, 7.0, 12.0
 _TREE_SETUP, _TREE_POINT = 60_000, {1: 60.0, 2: 100.0, 3: 300.0}
 
 # The grid's Z includes each point's w = 1 for itself, less one. In a sparser map, that error swamps the rest.
 LEAST_GRID_TOTAL = 2
+LEAST_TOTAL = 1e-30  # stands in for a Z that has underflowed
 _LEAST_PLAIN_TOTAL = 1e-10  # below it, Gaussian terms may have underflowed, and are summed in logs
 
 
@@ -31,10 +31,6 @@ class Repulsion:
     method: str = "auto"
     angle: float = 0.5
 
-    def __call__(self, Y: np.ndarray, extent: Extent, push: np.ndarray) -> float:
-        """Fill `push` with Σⱼ w u (yᵢ − yⱼ), and return Z = Σᵢⱼ w."""
-        return max(repel(Y, self, extent, push), 1e-30)
-
     def method_for(self, n: int, extent: Extent) -> str:
         dimensions = len(extent.sides)
         slowness = 1 if self.similarity.dof in (1, 2) else _GENERAL_POWER
@@ -42,23 +38,15 @@ class Repulsion:
         if dimensions <= 3:
             costs["barnes_hut"] = _TREE_SETUP + slowness * _TREE_POINT[dimensions] * n
         if dimensions <= 2:
-            cells = math.prod(side + 28 for side in Grid.over(extent, self.similarity).shape)
+            nodes = math.prod(side + 28 for side in Grid.over(extent, self.similarity).shape)
             # The cap on the grid: a few runaway points would otherwise take all memory.
-            if cells <= max(2**20, 16 * n):
-                costs["fft"] = _GRID_SETUP + _GRID_CELL * cells + _GRID_POINT * n
+            if nodes <= max(2**20, 16 * n):
+                costs["fft"] = _GRID_SETUP + _GRID_NODE * nodes + _GRID_POINT * n
         return self.method if self.method in costs else min(costs, key=costs.__getitem__)
 
-    def log_normalizer(self, Y: np.ndarray) -> float:
-        """The mean over P of log(w / q), more exactly than a step needs it."""
-        if not self.similarity.is_student:
-            logs = gaussian_log_sums(Y, self.similarity.name == "sne")[: len(Y)]
-            return float(logs.mean(dtype=np.float64)) + math.log(len(Y))
-        careful = replace(self, method="exact" if len(Y) <= 5000 else "auto", angle=0.3)
-        return math.log(careful(Y, Extent.of(Y), np.empty_like(Y)))
 
-
-@singledispatch
 def repel(Y: np.ndarray, repulsion: Repulsion, extent: Extent, push: np.ndarray) -> float:
+    """Fill `push` with Σⱼ w u (yᵢ − yⱼ), and return Z = Σᵢⱼ w."""
     similarity = repulsion.similarity
     if similarity.name == "gaussian" and (total := repel_exactly(Y, similarity, push)) > _LEAST_PLAIN_TOTAL:
         return total

@@ -1,9 +1,12 @@
 """The settings of a layout. They mean what the parameters of `TSNE` with the same names mean."""
 
 from dataclasses import dataclass
+from numbers import Integral
+from typing import ClassVar
 
 import numpy as np
 
+from tsnekit.layout.repulsion import METHODS
 from tsnekit.layout.schedule import (
     FAITHFUL_ROWS,
     Step,
@@ -11,7 +14,10 @@ from tsnekit.layout.schedule import (
     classic_schedule,
     for_gaussian_kernels,
 )
-from tsnekit.layout.similarity import Similarity
+from tsnekit.layout.similarity import KERNELS, Similarity
+from tsnekit.runtime import rules
+from tsnekit.runtime.rules import AUTO, COUNT, POSITIVE, SHARE, Rule, at_least, one_of
+from tsnekit.runtime.wording import option
 
 _MOST_DIMENSIONS = {"fft": 2, "barnes_hut": 3}
 
@@ -30,17 +36,37 @@ class Settings:
     kernel: str = "student"
     dof: float | str = "auto"
     exaggeration: float = 1.0
+    separation: float | str = "auto"
     global_weight: float = 0.0
     density_weight: float = 0.0
 
+    RULES: ClassVar[dict[str, Rule]] = {
+        "n_components": COUNT,
+        "early_exaggeration": at_least(1),
+        "learning_rate": AUTO | POSITIVE,
+        "max_iter": COUNT,
+        "n_iter_without_progress": at_least(-1, Integral),
+        "min_grad_norm": at_least(0),
+        "method": one_of(*METHODS),
+        "angle": SHARE,
+        "optimizer": one_of("auto", "classic"),
+        "kernel": one_of(*KERNELS),
+        "dof": AUTO | POSITIVE,
+        "exaggeration": POSITIVE,
+        "separation": AUTO | SHARE,
+        "global_weight": SHARE,
+        "density_weight": SHARE,
+    }
+
     def __post_init__(self) -> None:
+        rules.check(self.RULES, vars(self))
+        method, automatic = option("method", self.method), option("method", "auto")
         if self.n_components > (most := _MOST_DIMENSIONS.get(self.method, self.n_components)):
             raise ValueError(
-                f"'n_components' should be inferior to {most + 1} for method={self.method!r}. "
-                "Use method='auto'."
+                f"'n_components' should be inferior to {most + 1} for {method}. Use {automatic}."
             )
         if self.kernel != "student" and self.method in _MOST_DIMENSIONS:
-            raise ValueError(f"kernel={self.kernel!r} has exact forces only. Use method='auto' or 'exact'.")
+            raise ValueError(f"{option('kernel', self.kernel)} has exact forces only. Use {automatic}.")
 
     @property
     def is_classic(self) -> bool:

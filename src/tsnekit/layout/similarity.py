@@ -57,6 +57,12 @@ class Similarity:
     def gradient_constant(self) -> float:
         return 2 * (self.dof + 1) / self.dof if self.is_student else 4.0
 
+    def opening(self, angle: float) -> tuple[np.float32, np.float32]:
+        """(a, b), such that a tree's node acts as one mass if its width² < a × (distance² + b)."""
+        # The kernel is flat near zero, so a node that is small against its width is far enough at any
+        # distance. Light tails fall so steeply that a node must look smaller, to err as little.
+        return np.float32(angle**2 / np.clip(self.dof / 2, 1, 4)), np.float32(0.25 * min(self.dof, 2))
+
     def minus_log(self, squared: np.ndarray) -> np.ndarray:
         """−log w"""
         return self.power * np.log(1 + self.scale * squared) if self.is_student else squared

@@ -2,77 +2,65 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import aslinearoperator, lobpcg
 
-from tsnekit.graph.principal import Projection, used_columns
+from tsnekit.graph.metric import COSINE, EUCLIDEAN, Metric
+from tsnekit.graph.principal import Projection, leading_axes, used_columns
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.space import Space
-from tsnekit.runtime.card import to_host
+from tsnekit.runtime.gpu import to_host
 
-# A row is wild beyond this many times the distance that holds nine rows in ten. A map that is held to the
-# layout is meant to show its outliers.
-_WILD, _WILD_IF_HELD = 8, 200
-_SAMPLE_CELLS, _LEAST_SAMPLE = 2**20, 2000
-_DENSE_SPECTRUM_ROWS = 500
-_LANDMARKS = 600
+# A row is an outlier beyond this many times the distance that holds nine rows in ten. A map that is held to
+# the layout is meant to show its outliers.
+_OUTLYING, _OUTLYING_IF_HELD = 8, 200
+_SAMPLE_ENTRIES, _LEAST_SAMPLE = 2**20, 2000  # enough for the first few components
+_DENSE_SPECTRUM_ROWS = 500  # up to here, all eigenvectors come quicker than a few by iteration
+_LANDMARKS = 600  # likewise enough for the first few axes
 _FARTHEST_START = 5  # in roots of the number of rows, as which a finished map's radius grows
-_ANGLES = ("cosine", "correlation")
 
 
-def large_scale_layout(X: Matrix, metric: Any, dimensions: int, seed: int, held: bool) -> np.ndarray | None:
-    """PCA where there are coordinates. For dense distances, classical MDS if the map is `held` to it."""
-    if metric == "precomputed":
-        return _classical_mds(X, dimensions, seed) if held and not sparse.issparse(X) else None
-    if metric == "nan_euclidean" and not sparse.issparse(X):
+def large_scale_layout(
+    X: Matrix, metric: Metric, dimensions: int, seed: int, held: bool
+) -> np.ndarray | None:
+    """PCA where there are coordinates. For dense distances, classical MDS if the map is `held` to it.
+
+    Outliers are drawn in, so that they cannot take over an axis. For angles, only the rows' directions count.
+    """
+    metric = metric.stored_as(X)
+    if metric.is_precomputed:
+        return classical_mds(X, dimensions, seed)[0] if held and not metric.is_graph else None
+    if metric.is_sparse:
+        return _sparse_pca(X, dimensions, seed, metric.by_angle, _OUTLYING_IF_HELD if held else _OUTLYING)
+    if metric.allows_nan:
         X = np.where(np.isnan(X), np.ma.masked_invalid(X).mean(axis=0).filled(0), X)
-    return pca_start(X, dimensions, seed, metric in _ANGLES, _WILD_IF_HELD if held else _WILD)
+    return pca_of(X, metric, dimensions, seed, held)(X)
 
 
-def _classical_mds(distances: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
-    """Of some landmarks, with the other rows placed by their distances to those."""
+def classical_mds(distances: np.ndarray, dimensions: int, seed: int) -> tuple[np.ndarray, float]:
+    """Of some landmarks, with the other rows placed by their distances to those; and the variance kept."""
     landmarks = np.random.default_rng(seed).permutation(len(distances))[:_LANDMARKS]
     squared = distances[:, landmarks].astype(np.float64)
     squared = np.square(squared / (squared.max() or 1))
     products = (squared[landmarks].mean(axis=0) - squared) / 2
     products -= products.mean(axis=1, keepdims=True)
-    values, vectors = linalg.eigh(products[landmarks])
-    values, vectors = values[: -dimensions - 1 : -1], vectors[:, : -dimensions - 1 : -1]
-    return products @ (vectors * (values > 1e-9 * values[0]) / np.sqrt(np.maximum(values, 1e-300)))
+    vectors, values = leading_axes(products[landmarks], dimensions, seed, rounds=3)
+    scales = (values > 1e-9 * values[0]) / np.sqrt(np.maximum(values, 1e-300))
+    return products @ (vectors * scales), min(1.0, values.sum() / (np.trace(products[landmarks]) or np.inf))
 
 
-def pca_start(
-    X: Matrix, dimensions: int, seed: int, by_angle: bool = False, wild: float = _WILD
-) -> np.ndarray:
-    """The first principal components, with wild rows drawn in so that they cannot take over an axis.
-
-    With `by_angle`, the components are those of the rows' directions.
-    """
-    if sparse.issparse(X):
-        return _sparse_pca(X, dimensions, seed, by_angle, wild)
-    return _dense_pca(X, dimensions, seed, by_angle, wild)(X)
-
-
-def layout_from_sample(
-    sample: np.ndarray, metric: str, dimensions: int, seed: int, held: bool
+def pca_of(
+    X: np.ndarray, metric: Metric, dimensions: int, seed: int, held: bool
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """`large_scale_layout` for dense data that is not in one place, as a function of any of its rows."""
-    return _dense_pca(sample, dimensions, seed, metric in _ANGLES, _WILD_IF_HELD if held else _WILD)
-
-
-def _dense_pca(
-    X: np.ndarray, dimensions: int, seed: int, by_angle: bool, wild: float
-) -> Callable[[np.ndarray], np.ndarray]:
-    space = Space.fit(X, "cosine" if by_angle else "euclidean")
-    stride = len(X) // max(_SAMPLE_CELLS // X.shape[1], _LEAST_SAMPLE) + 1
+    """`large_scale_layout` as a function of any dense rows like these."""
+    space = Space.fit(X, COSINE if metric.by_angle else EUCLIDEAN)
+    stride = len(X) // max(_SAMPLE_ENTRIES // X.shape[1], _LEAST_SAMPLE) + 1
     sample = space.points(to_host(X[np.random.default_rng(seed).permutation(len(X))[::stride]]))
     middle = np.median(sample[:256], axis=0)
     sample = sample - middle
-    limit = wild * _usual_length(sample)
+    limit = (_OUTLYING_IF_HELD if held else _OUTLYING) * _usual_length(sample)
     projection = Projection.fit(_drawn_in(sample, limit), dimensions, seed)
     return lambda rows: _drawn_in(
         space.project(rows, projection.axes) - (middle + projection.center) @ projection.axes, limit
@@ -84,10 +72,10 @@ def _drawn_in(points: np.ndarray, limit: float) -> np.ndarray:
     return points / np.maximum(lengths / limit, 1)
 
 
-def _sparse_pca(X: Matrix, dimensions: int, seed: int, by_angle: bool, wild: float) -> np.ndarray:
+def _sparse_pca(X: Matrix, dimensions: int, seed: int, by_angle: bool, outlying: float) -> np.ndarray:
     X = used_columns(sparse.csr_array(X))[1].astype(np.float64) / (np.abs(X.data).max(initial=0) or 1)
     lengths = np.sqrt(X.power(2).sum(axis=1))
-    limit = wild * np.quantile(lengths, 0.9) or np.inf
+    limit = outlying * np.quantile(lengths, 0.9) or np.inf
     X = (
         sparse.diags_array(1 / (np.maximum(lengths, 1e-150) if by_angle else np.maximum(lengths / limit, 1)))
         @ X
@@ -102,11 +90,16 @@ def spectral_start(affinities: Affinities, dimensions: int, seed: int) -> np.nda
 
     The walk sometimes jumps to any point. Otherwise each small island would take an axis for itself.
     """
-    n, picks = len(affinities), affinities.conditional.to_csr()
-    degrees = picks.sum(axis=0) + picks.sum(axis=1)
+    from scipy.sparse.linalg import aslinearoperator, lobpcg
+
+    n, conditional = len(affinities), affinities.conditional.to_csr()
+    degrees = conditional.sum(axis=0) + conditional.sum(axis=1)
     scaling = sparse.diags_array((degrees + 0.1 * degrees.mean()) ** -0.5)
     # As a matrix, the walk would take more memory than all the rest of a fit.
-    either_way, ends = aslinearoperator(picks) + aslinearoperator(picks.T), aslinearoperator(scaling)
+    either_way, ends = (
+        aslinearoperator(conditional) + aslinearoperator(conditional.T),
+        aslinearoperator(scaling),
+    )
     walk, count = ends @ either_way @ ends, min(dimensions + 1, n)
     if n <= max(_DENSE_SPECTRUM_ROWS, 10 * count):
         modes = linalg.eigh(walk @ np.eye(n), subset_by_index=(n - count, n - 1))[1][:, ::-1]
@@ -117,7 +110,7 @@ def spectral_start(affinities: Affinities, dimensions: int, seed: int) -> np.nda
             modes = lobpcg(walk, guess, maxiter=60, tol=1e-3)[1][:, :count]
     # With several islands the constant mode is a mix of the first few; centring removes it wherever it is.
     modes = scaling @ modes
-    modes = _drawn_in(modes, _WILD * _usual_length(modes))
+    modes = _drawn_in(modes, _OUTLYING * _usual_length(modes))
     return Projection.fit(modes, dimensions, seed)(modes)
 
 
@@ -144,7 +137,7 @@ def usable_start(start: np.ndarray, size: float | None, seed: int) -> np.ndarray
     spreads = start.std(axis=0)
     if size and np.abs(start).max() > _FARTHEST_START * (10 + len(start) ** 0.5):
         start = start - np.median(start, axis=0)
-        start = size * _drawn_in(start / _usual_length(start), _WILD)
+        start = size * _drawn_in(start / _usual_length(start), _OUTLYING)
     jitter = np.random.default_rng(seed).standard_normal(start.shape) if not spreads.all() else 0
     return np.where(spreads > 0, start, 1e-4 * jitter)
 

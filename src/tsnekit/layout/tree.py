@@ -11,13 +11,13 @@ import numpy as np
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.pairs import sum_sources
 from tsnekit.layout.similarity import Similarity, axes_of
-from tsnekit.runtime import lanes, parallel
+from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, Axes, kernel
-from tsnekit.runtime.lanes import WIDTH
+from tsnekit.runtime.simd import WIDTH
 
 _LEAF = WIDTH
-_GROUP = 64
-_POINTS_PER_PIECE = 4096
+_GROUP = 64  # points that share a walk: more would see too much of the map from close by
+_POINTS_PER_PIECE = 4096  # about a millisecond of work
 
 # Columns of `links`. A node's left child is the next node.
 _START, _STOP, _PARENT, _RIGHT = range(4)
@@ -60,7 +60,7 @@ def repel_by_tree(
 
     def repel(piece: slice) -> float:
         return _walk(
-            groups[piece], links, shapes, points, rows, axes, np.float32(angle**2),
+            groups[piece], links, shapes, points, rows, axes, *similarity.opening(angle),
             similarity.scale, similarity.power,
             np.empty((2, len(links) + 2), np.uint32), np.empty_like(points), np.empty(n + WIDTH, np.float32),
             np.empty((_GROUP, dimensions), np.float32), push,
@@ -91,12 +91,12 @@ def sources_around(
             stack[depth], stack[depth + 1] = links[node, _RIGHT], node + 1
             depth += 2
         else:
-            leaf = lanes.load_rows(points, links[node, _START], points.shape[1], here, WIDTH)
-            lanes.store_rows(sources, count, sources.shape[1], leaf)
-            lanes.store(masses, count, lanes.zeros(1, WIDTH) + 1)
+            leaf = simd.load_rows(points, links[node, _START], points.shape[1], here, WIDTH)
+            simd.store_rows(sources, count, sources.shape[1], leaf)
+            simd.store(masses, count, simd.zeros(1, WIDTH) + 1)
             count += links[node, _STOP] - links[node, _START]
-    lanes.store_rows(sources, count, sources.shape[1], lanes.zeros(here, WIDTH))
-    lanes.store(masses, count, lanes.zeros(1, WIDTH))
+    simd.store_rows(sources, count, sources.shape[1], simd.zeros(here, WIDTH))
+    simd.store(masses, count, simd.zeros(1, WIDTH))
     return count
 
 
@@ -109,15 +109,15 @@ _SPREAD_BYTES = {
 
 @kernel
 def _z_order(
-    Y: Array, axes: Axes, low: Array, cells_per_unit: float, spread_bytes: Array, row_bits: int,
+    Y: Array, axes: Axes, low: Array, ticks_per_unit: float, spread_bytes: Array, row_bits: int,
     keys: Array,
 ) -> None:  # fmt: skip
     for i in range(len(Y)):
         code = 0
         for axis in range(len(axes)):
-            cell = np.int64((np.float64(Y[i, axis]) - low[axis]) * cells_per_unit)
+            tick = np.int64((np.float64(Y[i, axis]) - low[axis]) * ticks_per_unit)
             for byte in range(3):
-                code |= spread_bytes[(cell >> 8 * byte) & 255] << (8 * byte * len(axes) + axis)
+                code |= spread_bytes[(tick >> 8 * byte) & 255] << (8 * byte * len(axes) + axis)
         keys[i] = code << row_bits | i
 
 
@@ -153,7 +153,7 @@ def _build(
             if stop - start <= _LEAF:
                 break
             # Split where the highest bit that differs turns on. Coincident points differ in their row bits.
-            bit = lanes.highest_bit(keys[start] ^ keys[stop - 1])
+            bit = simd.highest_bit(keys[start] ^ keys[stop - 1])
             boundary, last_left, size = keys[stop - 1] >> bit << bit, start, stop - start
             while size > 1:
                 half = size >> 1
@@ -193,13 +193,11 @@ def _build(
 @kernel
 def _walk(
     groups: Array, links: Array, shapes: Array, points: Array, rows: Array, axes: Axes,
-    angle_squared: float, scale: float, power: float, lists: Array, sources: Array, masses: Array,
-    group_push: Array, push: Array,
+    angle_squared: float, softening: float, scale: float, power: float, lists: Array, sources: Array,
+    masses: Array, group_push: Array, push: Array,
 ) -> float:  # fmt: skip
     dimensions, total, one = len(axes), 0.0, np.uint64(1)
     entry, stride = 3 * (dimensions + 1), points.shape[1]
-    # The kernel is flat near zero, so a node that is small against its width is far enough at any distance.
-    softening = np.float32(0.25) / scale
     for group in groups:
         start, size = np.int64(links[group, _START]), np.int64(links[group, _STOP] - links[group, _START])
         for i in range(size):
@@ -214,16 +212,16 @@ def _walk(
             lists[0, queued] = links[parent, _RIGHT] if node == parent + 1 else parent + 1
             queued, node = queued + one, parent
 
-        low = lanes.load_rows(shapes, group * entry + _LOW * (dimensions + 1), 1, axes, 1)
-        high = lanes.load_rows(shapes, group * entry + _HIGH * (dimensions + 1), 1, axes, 1)
+        low = simd.load_rows(shapes, group * entry + _LOW * (dimensions + 1), 1, axes, 1)
+        high = simd.load_rows(shapes, group * entry + _HIGH * (dimensions + 1), 1, axes, 1)
         count, leaves, done = np.uint64(size), np.uint64(0), np.uint64(0)
         # Every outcome is written and only the right counter moves: the test is a coin toss to a branch
         # predictor.
         while done < queued:
             other = lists[0, done]
-            center = lanes.load_rows(shapes, other * entry, 1, axes, 1)
-            gap = lanes.greater(lanes.greater(low - center, center - high), 0)
-            squared = lanes.sums(lanes.fold(gap * gap))[0] + softening
+            center = simd.load_rows(shapes, other * entry, 1, axes, 1)
+            gap = simd.greater(simd.greater(low - center, center - high), 0)
+            squared = simd.sums(simd.fold(gap * gap))[0] + softening
             far = np.uint64(shapes[other, _LOW, dimensions] < angle_squared * squared)
             right = links[other, _RIGHT]
             inner = np.uint64(right > 0)
@@ -241,14 +239,14 @@ def _walk(
         for leaf in range(leaves):
             first, last = links[lists[1, leaf], _START], links[lists[1, leaf], _STOP]
             for axis in range(dimensions):
-                lanes.store(sources, axis * stride + filled, lanes.load(points, axis * stride + first, WIDTH))
-            lanes.store(masses, filled, lanes.zeros(1, WIDTH) + 1)
+                simd.store(sources, axis * stride + filled, simd.load(points, axis * stride + first, WIDTH))
+            simd.store(masses, filled, simd.zeros(1, WIDTH) + 1)
             filled += last - first
-        lanes.store(masses, filled, lanes.zeros(1, WIDTH))
+        simd.store(masses, filled, simd.zeros(1, WIDTH))
         for axis in range(dimensions):
-            lanes.store(sources, axis * stride + filled, lanes.zeros(1, WIDTH))
+            simd.store(sources, axis * stride + filled, simd.zeros(1, WIDTH))
 
         total += sum_sources(sources, masses, filled, np.int64(0), size, axes, scale, power, group_push)
         for i in range(size):
-            lanes.set_point(push, rows[start + i], lanes.point(group_push, i, axes))
+            simd.set_point(push, rows[start + i], simd.point(group_push, i, axes))
     return total

@@ -6,10 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from tsnekit.runtime.seeds import some_of
+
 # "auto", a number of rows, or None for all of them.
 SampleSize = int | str | None
 
-ALL_ROWS_UP_TO = 5000
+ALL_ROWS_UP_TO = 5000  # rows, whose exact scores take about a second
 
 
 class Score(float):
@@ -36,7 +38,3 @@ def sample_rows(n: int, size: SampleSize, automatic: float, rng: np.random.Gener
     elif size is not None and not (isinstance(size, Integral) and int(size) >= 10):
         raise ValueError(f"sample_size must be 'auto', None or a whole number of at least 10, not {size!r}.")
     return np.arange(n) if size is None else some_of(n, int(size), rng)
-
-
-def some_of(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
-    return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))

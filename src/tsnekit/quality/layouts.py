@@ -4,13 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import PolynomialFeatures
 
+from tsnekit.graph.metric import Metric
 from tsnekit.quality.estimate import SampleSize, Score, sample_rows
-from tsnekit.quality.points import Mapping, Points, checked_map
+from tsnekit.quality.points import MappedData, Points, checked_map
 from tsnekit.runtime import memory, parallel
 
-_PAIRED_ROWS = 2000
+_PAIRED_ROWS = 2000  # they give a correlation to about 0.01
 
 
 class Fidelity(NamedTuple):
@@ -34,15 +34,18 @@ def distance_fidelity(
     among a seeded sample.
     """
     with parallel.threads(n_jobs):
-        mapping, rng = Mapping.of(X, Y, metric, metric_params), np.random.default_rng(random_state)
-        if len(mapping) < 4:
-            raise ValueError(f"There are too few distinct rows for this score: {len(mapping)}.")
-        rows = rng.permutation(sample_rows(len(mapping), sample_size, _PAIRED_ROWS, rng))
+        mapped, rng = (
+            MappedData.of(X, Y, Metric.of(metric, metric_params)),
+            np.random.default_rng(random_state),
+        )
+        if len(mapped) < 4:
+            raise ValueError(f"There are too few distinct rows for this score: {len(mapped)}.")
+        rows = rng.permutation(sample_rows(len(mapped), sample_size, _PAIRED_ROWS, rng))
         memory.require(40 * len(rows) ** 2, f"All pairs of {len(rows):,} rows", "Lower sample_size.")
-        true, seen = (points.among(rows) for points in (mapping.data, mapping.map))
+        true, seen = (points.among(rows) for points in (mapped.data, mapped.map))
         pairs = ~np.eye(len(rows), dtype=bool)
         near = true <= np.median(true[np.triu(pairs)])
-        unseen = 1 - len(rows) / len(mapping)
+        unseen = 1 - len(rows) / len(mapped)
         return Fidelity(*(_correlation(true, seen, half & pairs, unseen) for half in (near, ~near)))
 
 
@@ -63,7 +66,9 @@ def factor_r2(factors: Any, Y: Any) -> Score:
     Y = _standard(checked_map(Y, len(factors)))
     if not np.ptp(factors, axis=0).any():
         raise ValueError("The factors do not vary, so there is nothing to explain.")
-    terms = np.asarray(PolynomialFeatures(2).fit_transform(Y / np.maximum(Y.std(axis=0), 1e-100)))
+    linear = np.c_[np.ones(len(Y)), Y / np.maximum(Y.std(axis=0), 1e-100)]
+    first, second = np.triu_indices(linear.shape[1])
+    terms = linear[:, first] * linear[:, second]
     residuals = factors - terms @ np.linalg.lstsq(terms, factors)[0]
     return Score(1 - np.square(residuals).sum() / (len(factors) * factors.var(axis=0).sum()))
 

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tsnekit.quality.estimate import ALL_ROWS_UP_TO, SampleSize, Score, sample_rows, some_of
-from tsnekit.quality.points import Mapping, Points
+from tsnekit.graph.metric import Metric
+from tsnekit.quality.estimate import ALL_ROWS_UP_TO, SampleSize, Score, sample_rows
+from tsnekit.quality.points import MappedData, Points
 from tsnekit.runtime import parallel
+from tsnekit.runtime.seeds import some_of
 
-_RANKED_ROWS = 2000
+_RANKED_ROWS = 2000  # they give trustworthiness to about a thousandth
 _SEARCH_WORK = 7e9  # multiplications that an automatic sample may spend on exact neighbours
 
 
@@ -29,15 +31,18 @@ def _score(name: str, of_rows: Callable[..., np.ndarray], default_k: int, summar
         n_jobs: int | None = None,
     ) -> Any:
         with parallel.threads(n_jobs):
-            mapping, rng = Mapping.of(X, Y, metric, metric_params), np.random.default_rng(random_state)
-            n = len(mapping)
+            mapped, rng = (
+                MappedData.of(X, Y, Metric.of(metric, metric_params)),
+                np.random.default_rng(random_state),
+            )
+            n = len(mapped)
             _check_count(n_neighbors, n, ranks=of_rows is not _recall)
-            automatic = _RANKED_ROWS if of_rows is _trust else searchable_rows(mapping.data)
+            automatic = _RANKED_ROWS if of_rows is _trust else searchable_rows(mapped.data)
             rows = sample_rows(n, sample_size, automatic, rng)
             exact = len(rows) == n
             if per_point:
-                return of_rows(mapping, np.arange(n), n_neighbors, exact, rng)[mapping.distinct.inverse]
-            return Score.mean(of_rows(mapping, rows, n_neighbors, exact, rng), n)
+                return of_rows(mapped, np.arange(n), n_neighbors, exact, rng)[mapped.distinct.inverse]
+            return Score.mean(of_rows(mapped, rows, n_neighbors, exact, rng), n)
 
     score.__name__ = score.__qualname__ = name
     score.__doc__ = f"""{summary}
@@ -68,22 +73,22 @@ def _check_count(k: int, n: int, ranks: bool) -> None:
         raise ValueError(f"n_neighbors ({k}) must be a whole number from 1 to {most} for {n} distinct rows.")
 
 
-def _true_neighbors(mapping: Mapping, rows: np.ndarray, k: int, exact: bool) -> np.ndarray:
+def _true_neighbors(mapped: MappedData, rows: np.ndarray, k: int, exact: bool) -> np.ndarray:
     """A sample's neighbours are always exact. Those of all rows may come from the approximate search."""
-    return mapping.data.nearest(rows, k, exact or len(rows) < len(mapping))
+    return mapped.data.nearest(rows, k, exact or len(rows) < len(mapped))
 
 
-def _recall(mapping: Mapping, rows: np.ndarray, k: int, exact: bool, _: Any) -> np.ndarray:
-    return shared_share(_true_neighbors(mapping, rows, k, exact), mapping.map.nearest(rows, k))
+def _recall(mapped: MappedData, rows: np.ndarray, k: int, exact: bool, _: Any) -> np.ndarray:
+    return shared_share(_true_neighbors(mapped, rows, k, exact), mapped.map.nearest(rows, k))
 
 
-def _trust(mapping: Mapping, rows: np.ndarray, k: int, exact: bool, rng: Any) -> np.ndarray:
-    return _rank_score(mapping.data, rows, mapping.map.nearest(rows, k), exact, rng)
+def _trust(mapped: MappedData, rows: np.ndarray, k: int, exact: bool, rng: Any) -> np.ndarray:
+    return _rank_score(mapped.data, rows, mapped.map.nearest(rows, k), exact, rng)
 
 
-def _continuity(mapping: Mapping, rows: np.ndarray, k: int, exact: bool, rng: Any) -> np.ndarray:
-    true = _true_neighbors(mapping, rows, k, exact)
-    return _rank_score(mapping.map, rows, np.where(true < 0, rows[:, None], true), exact, rng)
+def _continuity(mapped: MappedData, rows: np.ndarray, k: int, exact: bool, rng: Any) -> np.ndarray:
+    true = _true_neighbors(mapped, rows, k, exact)
+    return _rank_score(mapped.map, rows, np.where(true < 0, rows[:, None], true), exact, rng)
 
 
 def _rank_score(

@@ -4,25 +4,27 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tsnekit.graph.metric import Metric
 from tsnekit.graph.perplexity import (
+    PERPLEXITY,
     Perplexity,
     as_perplexities,
     conditional_probabilities,
-    default_perplexity,
     neighbor_count,
+    usable_perplexity,
 )
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.symmetry import symmetrize
-from tsnekit.layout.divergence import divergence
-from tsnekit.layout.repulsion import Repulsion
+from tsnekit.layout.divergence import Divergence, log_normalizer
 from tsnekit.layout.settings import Settings
+from tsnekit.layout.similarity import Similarity
 from tsnekit.quality.estimate import SampleSize, Score, sample_rows
-from tsnekit.quality.points import Mapping, Points
-from tsnekit.runtime import parallel
+from tsnekit.quality.points import MappedData, Points
+from tsnekit.runtime import parallel, rules
 
 _SEARCH_WORK = 3e11  # multiplications that an automatic sample may spend on exact neighbours
-_MOST_ROWS, _LEAST_ROWS = 100_000, 2000
+_MOST_ROWS, _LEAST_ROWS = 100_000, 2000  # the fewest give KL to about half a percent
 
 
 def kl_divergence(
@@ -43,29 +45,29 @@ def kl_divergence(
     t-SNE maps only. Large inputs are estimated from a seeded sample; `sample_size=None` uses every row.
     """
     with parallel.threads(n_jobs):
-        mapping, rng = Mapping.of(X, Y, metric, metric_params), np.random.default_rng(random_state)
-        n, data = len(mapping), mapping.data
+        mapped, rng = (
+            MappedData.of(X, Y, Metric.of(metric, metric_params)),
+            np.random.default_rng(random_state),
+        )
+        n, data = len(mapped), mapped.data
         if n == 1:
             return Score(0)
-        if isinstance(perplexity, str) and perplexity != "auto":
-            raise ValueError(f"perplexity must be a positive number or 'auto', not {perplexity!r}.")
-        scales = as_perplexities(default_perplexity(n) if isinstance(perplexity, str) else perplexity)
-        if scales.max() >= n:
-            raise ValueError(f"perplexity ({scales.max():g}) must be less than the {n} distinct rows.")
-        if dof != "auto" and not float(dof) > 0:
-            raise ValueError(f"dof must be positive or 'auto', not {dof!r}.")
-        layout = np.ascontiguousarray(mapping.map.X - np.median(mapping.map.X, axis=0), np.float32)
-        repulsion = Repulsion(Settings(n_components=layout.shape[1], dof=dof).similarity)
+        rules.check({"perplexity": PERPLEXITY}, {"perplexity": perplexity})
+        scales = as_perplexities(
+            usable_perplexity(perplexity, len(mapped.distinct.inverse), n, data.metric.most_neighbors(data.X))
+        )
+        layout = np.ascontiguousarray(mapped.map.X - np.median(mapped.map.X, axis=0), np.float32)
+        similarity = Settings(n_components=layout.shape[1], dof=dof).similarity
         affordable = min(_SEARCH_WORK / data.query_cost, _MOST_ROWS)
         rows = sample_rows(n, sample_size, n if affordable >= n else max(affordable / 2, _LEAST_ROWS), rng)
-        if len(rows) < n and not data.is_graph:
-            terms = _row_terms(data, layout, rows, scales, repulsion, rng)
-            return Score.mean(terms + repulsion.log_normalizer(layout), n)
-        affinities = Affinities(_picks(data, np.arange(n), scales))
-        return Score(divergence(affinities, symmetrize(affinities).entropy, layout, repulsion))
+        if len(rows) < n and not data.metric.is_graph:
+            terms = _row_terms(data, layout, rows, scales, similarity, rng)
+            return Score.mean(terms + log_normalizer(layout, similarity), n)
+        affinities = Affinities(_conditional(data, np.arange(n), scales))
+        return Score(Divergence(affinities, symmetrize(affinities).entropy, similarity)(layout))
 
 
-def _picks(data: Points, rows: np.ndarray, perplexity: np.ndarray) -> SparseRows:
+def _conditional(data: Points, rows: np.ndarray, perplexity: np.ndarray) -> SparseRows:
     return conditional_probabilities(data.neighbors(rows, neighbor_count(perplexity, len(data))), perplexity)
 
 
@@ -74,7 +76,7 @@ def _row_terms(
     Y: np.ndarray,
     rows: np.ndarray,
     perplexity: np.ndarray,
-    repulsion: Repulsion,
+    similarity: Similarity,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """For each row i, an unbiased estimate of Σⱼ p(j|i) log(pᵢⱼ / wᵢⱼ).
@@ -83,12 +85,12 @@ def _row_terms(
     """
 
     def table(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        picks = _picks(data, some, perplexity)
-        return picks.indices.reshape(len(some), -1), picks.values.reshape(len(some), -1).astype(np.float64)
+        partners, p = _conditional(data, some, perplexity).table()
+        return partners, p.astype(np.float64)
 
     def terms(some: np.ndarray) -> np.ndarray:
         partners, p = table(some)
-        stretch = repulsion.similarity.minus_log(np.square(Y[partners] - Y[some, None]).sum(axis=2))
+        stretch = similarity.minus_log(np.square(Y[partners] - Y[some, None]).sum(axis=2))
         log_p = np.log(np.maximum(p, 1e-300))
         drawn = range(len(some)), (log_p + rng.gumbel(size=p.shape)).argmax(axis=1)
         theirs, their_p = table(partners[drawn])

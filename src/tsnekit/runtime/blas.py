@@ -8,8 +8,8 @@ from threadpoolctl import ThreadpoolController
 
 @cache
 def native_pools() -> ThreadpoolController:
-    """The BLAS and OpenMP libraries of numpy, SciPy and scikit-learn. Finding them takes milliseconds."""
-    import sklearn.utils.extmath  # noqa: F401  (loads all three)
+    """The BLAS libraries of numpy and SciPy. Finding them takes milliseconds."""
+    import scipy.linalg  # noqa: F401  (loads both)
 
     return ThreadpoolController()
 

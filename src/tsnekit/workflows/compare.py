@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tsnekit.trust.trials import Trial, methods_named, trials
+from tsnekit.analysis.trials import Trial, methods_named, trials
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,16 +1,20 @@
 """From prepared features to a map, with its scores and clusters."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tsnekit.estimators.parameters import OF_THE_RUN
-from tsnekit.estimators.tsne import TSNE
+from tsnekit.graph.metric import Metric
+from tsnekit.pipeline.fit import fit
+from tsnekit.pipeline.record import Fit
+from tsnekit.pipeline.settings import Job, from_keywords
 from tsnekit.prepare.missing import row_blocks
 from tsnekit.prepare.plan import Prepared
 from tsnekit.quality import neighbor_recall, trustworthiness
-from tsnekit.runtime import parallel, progress
+from tsnekit.runtime import parallel
+from tsnekit.runtime.wording import option
 from tsnekit.workflows.findings import audit_of
 from tsnekit.workflows.result import Result
 
@@ -25,46 +29,46 @@ def embed(
     `audit` is "quick", "full" (with refits) or "off".
     """
     parameters = {"metric": prepared.metric, "random_state": 0, **parameters}
-    X, metric = prepared.features.values, parameters["metric"]
-    labels = None if clusters is None else k_means(X, clusters, metric, parameters["random_state"])
-    # The bars alone: the estimator's closing line would repeat the scores.
-    with progress.shown(bool(parameters.pop("verbose", False))):
-        model = TSNE(**parameters).fit(X)
-    settings = describe_settings(prepared, model, parameters)
-    report = None if audit == "off" else audit_of(prepared, model, audit == "full")
-    model.recipe_ = prepared.recipe
-    return Result(
-        title, prepared, model, model.embedding_, labels, settings, _scores(X, model, metric), report
-    )
+    X, (settings, job) = prepared.features.values, from_keywords(parameters)
+    with parallel.threads(job.n_jobs):
+        labels = None if clusters is None else k_means(X, clusters, settings.distance, settings.random_state)
+        mapped = replace(fit(X, settings, job), recipe=prepared.recipe)
+        report = None if audit == "off" else audit_of(prepared, mapped, audit == "full")
+        described = describe_settings(prepared, mapped, parameters)
+        return Result(
+            title, prepared, mapped, mapped.embedding, labels, described, _scores(X, mapped), report
+        )
 
 
-def describe_settings(prepared: Prepared, model: TSNE, parameters: dict[str, Any]) -> dict[str, str]:
+def describe_settings(prepared: Prepared, mapped: Fit, parameters: dict[str, Any]) -> dict[str, str]:
     settings = {
-        "Rows": f"{len(model.embedding_):,}",
+        "Rows": f"{len(mapped.embedding):,}",
         "Features": f"{len(prepared.recipe.columns):,}",
         "Scaling": prepared.scaling,
-        "Perplexity": f"{model.perplexity_:g}",
-        "Steps": f"{model.n_iter_ + 1:,}",
+        "Perplexity": ", ".join(f"{scale:g}" for scale in mapped.settings.scales),
+        "Steps": f"{mapped.steps:,}",
     }
     for name, value in parameters.items():
-        if name not in ("perplexity", "n_components", *OF_THE_RUN):
+        if name not in ("perplexity", "n_components", *Job.RULES):
             settings["Seed" if name == "random_state" else name.replace("_", " ").capitalize()] = str(value)
     return settings
 
 
-def k_means(X: Any, n_clusters: int, metric: str, seed: int | None) -> np.ndarray:
+def k_means(X: Any, n_clusters: int, metric: Metric, seed: int | None) -> np.ndarray:
     """Clusters of the features, numbered from the largest. Under cosine, only a row's direction counts."""
     from sklearn.cluster import KMeans
     from sklearn.preprocessing import normalize
 
-    if metric == "precomputed":
-        raise ValueError("--clusters needs features, which precomputed distances are not.")
+    if metric.is_precomputed:
+        raise ValueError(f"{option('clusters')} needs features, which precomputed distances are not.")
     if n_clusters > X.shape[0]:
-        raise ValueError(f"--clusters {n_clusters} asks for more clusters than the {X.shape[0]:,} rows.")
+        raise ValueError(
+            f"{option('clusters', n_clusters)} asks for more clusters than the {X.shape[0]:,} rows."
+        )
 
     def points(rows: Any) -> Any:
         block = X[rows].astype(np.result_type(X.dtype, np.float32))
-        return normalize(block) if metric == "cosine" else block
+        return normalize(block) if metric.name == "cosine" else block
 
     sample = np.sort(np.random.default_rng(seed).permutation(X.shape[0])[:MOST_ROWS_FOR_CENTRES])
     model = KMeans(n_clusters, n_init=10 if len(sample) <= 10_000 else 3, random_state=seed).fit(
@@ -74,11 +78,13 @@ def k_means(X: Any, n_clusters: int, metric: str, seed: int | None) -> np.ndarra
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
-def _scores(X: Any, model: TSNE, metric: str) -> dict[str, str]:
-    scores = {"KL divergence": model.kl_divergence_}
-    # A handful of distinct rows has no such scores, but still gets its map.
-    with suppress(ValueError), parallel.threads(model.n_jobs):
+def _scores(X: Any, mapped: Fit) -> dict[str, str]:
+    scores, settings = {"KL divergence": mapped.kl_divergence}, mapped.settings
+    with suppress(ValueError):  # a handful of distinct rows has no such scores, but still gets its map
         scores["Trustworthiness"], scores["Neighbour recall"] = parallel.each(
-            lambda score: score(X, model.embedding_, metric=metric), [trustworthiness, neighbor_recall]
+            lambda score: score(
+                X, mapped.embedding, metric=settings.metric, metric_params=settings.metric_params
+            ),
+            [trustworthiness, neighbor_recall],
         )
     return {name: f"{score:.3f}" for name, score in scores.items()}

@@ -1,29 +1,17 @@
-"""The audit of a file's map, in the file's rows and the command's words."""
-
-import re
-from dataclasses import replace
-from typing import Any
+"""The audit of a file's map, in the file's rows."""
 
 import numpy as np
 
+from tsnekit.analysis.audit import audit
+from tsnekit.analysis.report import Report
+from tsnekit.pipeline.record import Fit
 from tsnekit.prepare.plan import Prepared
-from tsnekit.trust.report import Report
-
-_PARAMETER = re.compile(r"\b([a-z]+_[a-z]+|optimizer)\b(=)?")
 
 
-def audit_of(prepared: Prepared, model: Any, full: bool) -> Report:
-    """Rows count from 1, as on the page, and the advice names flags."""
-    from tsnekit.trust.audit import audit  # it loads scikit-learn's clustering, which is slow
-
+def audit_of(prepared: Prepared, fit: Fit, full: bool) -> Report:
+    """Rows count from 1, as on the page."""
     features = prepared.features
-    report = audit(features.values, model, full, row_names=np.flatnonzero(features.has_values) + 1)
-    findings = [replace(finding, advice=_PARAMETER.sub(_flag, finding.advice)) for finding in report.findings]
-    return replace(report, findings=findings)
-
-
-def _flag(parameter: re.Match[str]) -> str:
-    return f"--{parameter[1].replace('_', '-')}{' ' if parameter[2] else ''}"
+    return audit(features.values, fit, full, row_names=np.flatnonzero(features.has_values) + 1)
 
 
 def finding_lines(report: Report) -> list[str]:

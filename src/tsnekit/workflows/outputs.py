@@ -12,6 +12,7 @@ import numpy as np
 from tsnekit.io.atomic import atomic_write, check_writable
 from tsnekit.io.table import Source
 from tsnekit.io.write import write_delimited
+from tsnekit.pipeline.saved import write_fit
 from tsnekit.runtime.extras import import_extra
 from tsnekit.workflows.pictures import PageContents, color_name, refits_figure, result_figure, result_page
 from tsnekit.workflows.result import Result
@@ -81,8 +82,8 @@ def write_outputs(
         write_table(result, outputs.table, source)
         if outputs.table != STANDARD_OUTPUT:
             yield f"Wrote {outputs.table}"
-    if outputs.model:
-        result.model.save(outputs.model)
+    if outputs.model and result.fit:
+        write_fit(result.fit, outputs.model)
         yield f"Wrote {outputs.model}, for tsnekit place. It holds the features of every row."
     among = list(result.prepared.carried) if outputs.figure else contents.carried
     name = color_name(result, among) if outputs.figure or outputs.page else None

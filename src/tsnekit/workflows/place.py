@@ -7,26 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
-from tsnekit.estimators.card import session_for
-from tsnekit.estimators.tsne import TSNE
-from tsnekit.graph.checks import checked
 from tsnekit.io.read import read_table
 from tsnekit.io.table import ReadOptions, Source, Table, counted, listed
+from tsnekit.pipeline import place as placing
+from tsnekit.pipeline.record import Fit
+from tsnekit.pipeline.settings import Job
 from tsnekit.prepare.missing import count_gaps, mostly_missing, refuse_missing_codes
 from tsnekit.prepare.plan import Prepared, describe_carried, describe_features, describe_gaps
 from tsnekit.prepare.recipe import Recipe, columns_named
 from tsnekit.prepare.selection import Choices, match_names, matrix_names, select, with_genes
-from tsnekit.runtime import parallel, progress
-from tsnekit.runtime.card import to_card
 from tsnekit.workflows.result import Result
 
 STRANGE = 2.0  # a novelty that about one ordinary row in a hundred reaches
 _USUAL_STRANGERS = 0.05
 
 
-def read_new_rows(source: Source, options: ReadOptions, model: TSNE) -> Table:
+def read_new_rows(source: Source, options: ReadOptions, fit: Fit) -> Table:
     """Where the file has several arrays, the one that the map was made from."""
-    key = model.recipe_ and model.recipe_.matrix
+    key = fit.recipe and fit.recipe.matrix
     if key and options.use is None and isinstance(source, Path):
         if key.startswith("X_") and source.suffix.lower() == ".h5ad":
             raise ValueError(
@@ -38,9 +36,9 @@ def read_new_rows(source: Source, options: ReadOptions, model: TSNE) -> Table:
     return read_table(source, options)
 
 
-def prepare_like(model: TSNE, table: Table, choices: Choices) -> Prepared:
+def prepare_like(fit: Fit, table: Table, choices: Choices) -> Prepared:
     """The features of the new rows, made as the fitted ones were. All other columns are carried."""
-    recipe = model.recipe_ or _plain_recipe(model, table)
+    recipe = fit.recipe or _plain_recipe(fit, table)
     recipe = replace(recipe, na=[*recipe.na, *choices.na])
     if not table.has_header and table.matrix is None and recipe.columns[0] not in table.columns:
         raise ValueError(
@@ -78,18 +76,15 @@ def prepare_like(model: TSNE, table: Table, choices: Choices) -> Prepared:
         *describe_carried(carried),
         *describe_gaps(features),
     )
-    return Prepared(table, recipe, features, measured, carried, color, model.metric, "as in the map", notes)
+    return Prepared(
+        table, recipe, features, measured, carried, color, fit.settings.metric, "as in the map", notes
+    )
 
 
-def place(
-    model: TSNE, prepared: Prepared, *, title: str, n_jobs: int | None = None, verbose: bool = False
-) -> Result:
-    reference = model.reference_
-    device = session_for(model.device, reference.parameters, prepared.features.values, reference.data)
-    with parallel.threads(n_jobs), progress.shown(verbose), device:
-        X = checked(prepared.features.values, min_rows=1, distances=model.metric == "precomputed")
-        X = to_card(X) if model.device == "cuda" else X
-        Y, novelty = reference.beside(X).place(X), reference.beside(X).novelty(X).astype(np.float32)
+def place(fit: Fit, prepared: Prepared, job: Job, *, title: str) -> Result:
+    X = prepared.features.values
+    Y = placing.place(fit, X, job, is_prepared=True)
+    novelty = placing.novelty(fit, X, job, is_prepared=True).astype(np.float32)
     strangers = np.count_nonzero(novelty > STRANGE)
     if strangers > _USUAL_STRANGERS * len(Y):
         warnings.warn(
@@ -99,28 +94,27 @@ def place(
         )
     settings = {
         "New rows": f"{len(Y):,}",
-        "Fitted rows": f"{len(reference.embedding):,}",
-        "Metric": model.metric,
+        "Fitted rows": f"{len(fit.embedding):,}",
+        "Metric": fit.settings.metric,
     }
     scores = {
         "Median novelty": f"{np.median(novelty):.2f}",
         f"Rows with novelty above {STRANGE:g}": f"{strangers:,}",
     }
-    return Result(
-        title, prepared, model, Y, None, settings, scores, novelty=novelty, background=reference.embedding
-    )
+    return Result(title, prepared, fit, Y, None, settings, scores, novelty=novelty, background=fit.embedding)
 
 
-def _plain_recipe(model: TSNE, table: Table) -> Recipe:
+def _plain_recipe(fit: Fit, table: Table) -> Recipe:
     """For a map that was fitted in Python: its columns as they stand, by name if it knows their names."""
-    if hasattr(model, "feature_names_in_"):
-        return Recipe(model.feature_names_in_.tolist())
+    if fit.feature_names:
+        return Recipe(fit.feature_names)
+    width = fit.data.values.shape[1]
     names = matrix_names(table.matrix) or list(table.columns)
-    if len(names) != model.n_features_in_:
+    if len(names) != width:
         names = select(table, Choices()).features
-    if len(names) != model.n_features_in_:
+    if len(names) != width:
         raise ValueError(
-            f"The map was made from {counted(model.n_features_in_, 'column')} without names, and the file "
+            f"The map was made from {counted(width, 'column')} without names, and the file "
             f"has {counted(len(names), 'feature')}."
         )
     return Recipe(names, matrix=table.matrix.key if table.matrix else None)

@@ -12,14 +12,15 @@ from tsnekit.prepare.plan import Prepared
 from tsnekit.prepare.selection import matrix_names
 
 if TYPE_CHECKING:
-    from tsnekit.trust.report import Report
+    from tsnekit.analysis.report import Report
+    from tsnekit.pipeline.record import Fit
 
 
 @dataclass(frozen=True)
 class Result:
     title: str
     prepared: Prepared
-    model: Any
+    fit: "Fit | None"
     embedding: np.ndarray
     """A position for each row of `prepared.features.values`."""
     clusters: np.ndarray | None

@@ -5,7 +5,7 @@ from importlib.resources import files
 import streamlit as st
 
 from tsnekit.io.table import counted
-from tsnekit.lab import server
+from tsnekit.lab import given
 from tsnekit.lab.controls import SETTINGS, View, label_of
 from tsnekit.lab.presets import PRESETS, preset_of
 from tsnekit.lab.run import Run, run_of
@@ -33,7 +33,7 @@ def draw() -> None:
     # Messages have a container of their own, so that the elements below them keep their places.
     heading, notice, messages = st.container(), st.container(), st.container()
     with messages:
-        view = current_view({"data": "file"} if server.given_file else {})
+        view = current_view({"data": "file"} if given.file else {})
     draw_sidebar(view)
     with heading:
         preset = _presets(view)
@@ -75,11 +75,11 @@ def _notice(preset: str | None, source: Source, view: View) -> None:
 
 
 def _remarks(run: Run, view: View) -> None:
-    model = run.model
-    if model.outcome_ == "diverged":
-        say(f"The run diverged after step {model.n_iter_ + 1}. This is its last finite map.")
-    if model.perplexity_ != view["perplexity"]:
-        say(f"With {len(run.distinct.first):,} distinct rows, the perplexity is {model.perplexity_:.3g}.")
+    perplexity = run.fit.settings.perplexity
+    if run.fit.outcome == "diverged":
+        say(f"The run diverged after step {run.fit.steps}. This is its last finite map.")
+    if perplexity != view["perplexity"]:
+        say(f"With {len(run.distinct.first):,} distinct rows, the perplexity is {perplexity:.3g}.")
     if view["color"] and view["color"] not in run.source.columns:
         say(f"This data has no column {view['color'][:40]!r} to colour by.")
 

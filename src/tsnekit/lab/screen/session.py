@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from tsnekit.lab.controls import CONTROLS, Choice, Number, View, from_query, to_query
+from tsnekit.lab import given
+from tsnekit.lab.controls import CONTROLS, Choice, Number, View, from_query, label_of, to_query
 from tsnekit.lab.run import Progress
+from tsnekit.runtime import wording
 
 Value = TypeVar("Value")
 
@@ -92,7 +94,15 @@ def say(sentence: str) -> None:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     try:
-        yield
+        with wording.using(option=_as_control):
+            yield
     except (ValueError, MemoryError, ImportError, OSError) as error:
-        hint = " See Shape the data, or give the flag to: tsnekit lab FILE" if " --" in str(error) else ""
-        say(f"{str(error) or 'Out of memory.'}{hint}")
+        say(str(error) or "Out of memory.")
+
+
+def _as_control(name: str, value: Any) -> str:
+    """A control by its label. Any other option is a flag of the command that started the lab."""
+    if name not in CONTROLS:
+        return f"{given.command_wording.option(name, value)} (a flag of tsnekit lab FILE)"
+    values = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return " ".join([f"“{CONTROLS[name].label}”", *(label_of(name, str(each)) for each in values)])

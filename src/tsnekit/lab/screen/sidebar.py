@@ -6,7 +6,7 @@ import streamlit as st
 
 from tsnekit.io.read import SUFFIXES
 from tsnekit.io.table import ReadOptions
-from tsnekit.lab import server
+from tsnekit.lab import given
 from tsnekit.lab.controls import DATA, DEFAULTS, MOST_ROWS, MOST_UPLOAD_MB, SETTINGS, View, label_of
 from tsnekit.lab.screen.session import change, control, remembered
 from tsnekit.lab.sources import EXAMPLES, Source, UserFile, example_source, file_source
@@ -48,7 +48,7 @@ def chosen_source(view: View) -> Source | None:
     key = [view[name] for name in DATA]
     if view["data"] != "file":
         return remembered("source", key, lambda: example_source(view, label_of("data", view["data"])))
-    file = server.given_file
+    file = given.file
     if upload := st.session_state.get("upload"):
         # A reader moves through its stream and may close it, so it gets a copy.
         file = remembered(

@@ -26,16 +26,17 @@ def draw_steps(run: Run, view: View) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown("**Click a point**, or type its row.", width="content")
             control("row", view, width=130, label_visibility="collapsed")
-        film = player.film({0: run.model.embedding_}, run.colors(view["color"]), numbers)
-        film |= player.spokes(point.index, point.neighbors, point.picks)
+        film = player.film({0: run.fit.embedding}, run.colors(view["color"]), numbers)
+        film |= player.spokes(point.index, point.neighbors, point.conditional)
         mount("player", film, "picker", on_row_change=lambda: change(row=int(st.session_state.picker.row)))
     with first:
         st.markdown(
             "**1. Choose neighbours.** A bell curve around the point turns distances in the data into "
             f"probabilities. Its width is set so that they are as uncertain as a fair pick among "
-            f"{run.model.perplexity_:.3g}: the perplexity. The nearest neighbour gets {point.picks[0]:.0%}."
+            f"{run.fit.settings.perplexity:.3g}: the perplexity. "
+            f"The nearest neighbour gets {point.conditional[0]:.0%}."
         )
-        draw_chart(charts.neighbor_probabilities(point.distances, point.picks, rows), "probabilities")
+        draw_chart(charts.neighbor_probabilities(point.distances, point.conditional, rows), "probabilities")
     second, third = st.columns(2, gap="medium")
     with second:
         st.markdown(
@@ -44,7 +45,7 @@ def draw_steps(run: Run, view: View) -> None:
             "Each dot is one of this point's neighbours."
         )
         kernels = {"Student": Similarity("student"), "Gaussian": Similarity("gaussian")}
-        used = "Student" if run.model.kernel == "student" else "Gaussian"
+        used = "Student" if run.fit.settings.kernel == "student" else "Gaussian"
         draw_chart(charts.kernel_curves(kernels, used, point.map_distances, rows), "kernels")
     with third:
         st.markdown(

@@ -5,11 +5,11 @@ from typing import Any
 
 import streamlit as st
 
+from tsnekit.analysis.report import Report
 from tsnekit.lab import downloads
 from tsnekit.lab.controls import View
 from tsnekit.lab.run import Run
 from tsnekit.lab.screen.session import bound, change
-from tsnekit.trust.report import Report
 from tsnekit.view import player
 
 _SCORE_HELP = {
