@@ -66,7 +66,9 @@ def _read_values(source: Source) -> Any:
         file.seek(0)
         with threadpool_limits(parallel.thread_count(), user_api="scipy"):
             values = scipy.io.mmread(file, spmatrix=False)
-    return as_matrix(values, "The matrix").astype("float32")
+    values = scipy.sparse.coo_array(as_matrix(values, "The matrix"))
+    values.data = values.data.astype("float32")  # The matrix's own astype would sort all its coordinates.
+    return values
 
 
 def _read_list(path: Path, encoding: str) -> Rows:
