@@ -6,8 +6,8 @@ import pytest
 from matplotlib.colors import to_rgba_array
 from scipy.spatial.distance import pdist
 
+from tsnekit.view.coded import coarse_column, column_of, texts
 from tsnekit.view.colors import MISSING, PALETTE, SCALE_STEPS, coloring_of
-from tsnekit.view.columns import coarse_column, column_of, texts
 
 RISING = np.linspace(1, 2000, 200)
 DAYS = pd.date_range("2020-01-01", periods=200)

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,14 @@ def test_users_text_is_not_read_as_markup(kind):
     assert saved(figure, kind)
     assert legend_of(figure) == names
     assert saved(plot(Y, pd.Series(Y[:, 0], name="$y_$")), kind)
+
+
+def test_control_characters_leave_the_svg_well_formed():
+    Y, group = blobs()
+    names = pd.Series(["a\0b", "\x1b[31mred", "x\x0cy\uffff"], dtype=object)
+    figure = plot(Y, names[group].rename("kind\x1b[2J"), title="one\x07\ntwo")
+    assert ElementTree.fromstring(saved(figure, "svg")).tag.endswith("svg")
+    assert sorted(legend_of(figure)) == ["a\ufffdb", "x y\ufffd", "\ufffd[31mred"]
 
 
 @pytest.mark.parametrize("n_axes", [2, 3])

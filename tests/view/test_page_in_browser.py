@@ -195,6 +195,20 @@ def test_hostile_text_stays_text(tab, sample):
     assert tab.page.evaluate("window.ran") is None
 
 
+def test_a_label_is_not_read_as_a_template(show):
+    Y = np.random.default_rng(0).normal(size=(60, 2)) + CENTERS[np.arange(60) % 3]
+    tab = show(page(Y, color=["100%{x}", "%{text}", "5 %"] * 20).html)
+    tab.settle()
+    assert sorted(tab.page.locator(".annotation-text").all_text_contents()) == ["%{text}", "100%{x}", "5 %"]
+
+
+def test_the_legend_names_the_scale(show):
+    Y = np.random.default_rng(0).normal(size=(60, 2))
+    tab = show(page(Y, features=pd.DataFrame({"CD3": Y[:, 0]}), color="CD3", scales={"CD3": "arcsinh"}).html)
+    tab.settle()
+    assert "Scale: arcsinh." in tab.text("#legend")
+
+
 def test_findings_and_scores_stand_beside_the_map(tab):
     tab.click(".finding summary")
     assert {"0.4 apart", "Look twice", "unstable", "KL", "0.75"} <= set(tab.text("aside").splitlines())
@@ -263,7 +277,7 @@ def test_reliability_is_a_coloring(tab):
     assert tab.markers().groupby("color").size().to_dict() == {"#440154": 96, "#fde725": 100, "#b8b8b8": 100}
 
 
-def test_search_prefers_whole_cells_and_ignores_case(tab):
+def test_search_prefers_whole_values_and_ignores_case(tab):
     tab.search("RIGH")
     assert tab.text("#selection-title") == "100 rows found"
     tab.search("007")

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from tsnekit.view.columns import Column, numbers_in, rounded, texts
+from tsnekit.view.coded import CodedColumn, numbers_in, rounded, texts
 
 # Six of Okabe and Ito's colours. Each later one was chosen to lie far from those before it, and from grey,
 # under normal vision and simulated protanopia and deuteranopia.
@@ -36,15 +36,15 @@ class Coloring:
     ticks: dict[float, str] = field(default_factory=dict)  # on a scale: place from 0 to 1 -> label
 
 
-def coloring_of(column: Column) -> Coloring:
+def coloring_of(column: CodedColumn) -> Coloring:
     """Colour many numbers or dates on a scale, and anything else as groups."""
-    numbers = numbers_in(column.levels)
+    numbers = numbers_in(column.levels) if column.numbers is None else column.numbers
     if numbers is not None and _is_measurement(column, numbers):
         return scale(column, numbers)
     return _groups(column, numbers)
 
 
-def _is_measurement(column: Column, numbers: np.ndarray) -> bool:
+def _is_measurement(column: CodedColumn, numbers: np.ndarray) -> bool:
     known = numbers[np.isfinite(numbers)]
     if len(known) > MOST_GROUPS:
         return True
@@ -59,7 +59,7 @@ def _is_measurement(column: Column, numbers: np.ndarray) -> bool:
     return len(known) > FEW_NUMBERS and not like_clusters
 
 
-def _groups(column: Column, numbers: np.ndarray | None) -> Coloring:
+def _groups(column: CodedColumn, numbers: np.ndarray | None) -> Coloring:
     n_levels = len(column.levels)
     if n_levels > MOST_GROUPS:
         counts = column.counts()
@@ -86,7 +86,7 @@ def _natural_order(text: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text.casefold())]
 
 
-def scale(column: Column, numbers: np.ndarray, limits: tuple[float, float] | None = None) -> Coloring:
+def scale(column: CodedColumn, numbers: np.ndarray, limits: tuple[float, float] | None = None) -> Coloring:
     """Colour by `numbers`, one for each level, from dark blue to yellow."""
     known, dates = np.isfinite(numbers), numbers.dtype.kind == "M"
     values = (numbers.astype("datetime64[ms]") if dates else numbers)[known].astype(np.float64)
@@ -124,16 +124,16 @@ def _limits(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
 
 
 def _round_marks(low: float, high: float) -> np.ndarray:
-    steps = 10 ** np.floor(np.log10(high - low) - 1) * np.array([2, 5, 10, 20])
-    step = steps[(high - low) / steps <= 6][0]
-    return np.arange(np.ceil(low / step), np.floor(high / step + 1e-9) + 1) * step
+    from matplotlib.ticker import MaxNLocator  # a page without a colour scale is spared its import
+
+    marks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+    slack = 1e-9 * (high - low)
+    return marks[(low - slack <= marks) & (marks <= high + slack)]
 
 
 @cache
 def _viridis() -> list[str]:
-    from plotly.colors import hex_to_rgb, sequential
+    from matplotlib import colormaps
+    from matplotlib.colors import to_hex
 
-    stops = np.array([hex_to_rgb(color) for color in sequential.Viridis])
-    places = np.linspace(0, len(stops) - 1, SCALE_STEPS)
-    channels = [np.interp(places, np.arange(len(stops)), channel).round().astype(int) for channel in stops.T]
-    return [f"#{red:02x}{green:02x}{blue:02x}" for red, green, blue in zip(*channels, strict=True)]
+    return [to_hex(color) for color in colormaps["viridis"].resampled(SCALE_STEPS)(range(SCALE_STEPS))]

@@ -14,10 +14,10 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from tsnekit.io.table import counted
+from tsnekit.view.coded import column_of, one_per_row
 from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of
-from tsnekit.view.columns import column_of, one_per_row
-from tsnekit.view.lettering import INK, LABEL_SIZE, label_groups, plain_text, shortened
-from tsnekit.view.points import Points, background_of, points_of
+from tsnekit.view.drawn import DrawnPoints, background_of, points_of
+from tsnekit.view.lettering import INK, LABEL_SIZE, label_groups, plain_text, printable, shortened
 
 MOST_VECTOR_POINTS = 5_000
 
@@ -39,11 +39,32 @@ def plot(
     ax: Any = None,
     background: ArrayLike | None = None,
 ) -> Figure:
-    """Draw a map of one, two or three dimensions, and return its figure.
+    """Draw a map of one, two or three dimensions.
 
-    `color` has a value for each row: groups get a legend and labels, numbers and dates a colour bar, and
-    missing values are grey. Rows of `Y` with NaN are not drawn. `background` is an older map to show, muted,
-    under the points. `ax` draws into existing axes. Save the result with its `savefig`.
+    Parameters
+    ----------
+    Y : array of shape (n_rows, 1 to 3)
+        The map. Rows with NaN are not drawn.
+    color : array, optional
+        A value for each row. Groups get a legend and labels, numbers and dates a colour bar, and missing
+        values are grey. The name of a Series heads the legend.
+    title : str, optional
+        The heading.
+    ax : matplotlib Axes, optional
+        Existing axes to draw into.
+    background : array, optional
+        An older map to show, muted, under the points.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Save it with its `savefig`.
+
+    Examples
+    --------
+    >>> figure = plot([[0.0, 1.0], [0.2, 1.1], [5.0, 4.0]], color=["T cell", "T cell", "B cell"])
+    >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+    ['B cell', 'T cell']
     """
     points = points_of(Y)
     older = None if background is None else background_of(background, points, at_most=200_000)
@@ -55,7 +76,7 @@ def plot(
         _footnote(ax, f"Light grey: {counted(older.n_rows, 'earlier row')}.", "right")
     if title:
         # matplotlib's own wrapping reads $...$ as mathematics, whatever parse_math says.
-        lines = "\n".join(textwrap.fill(line, 60) for line in str(title).splitlines())
+        lines = "\n".join(textwrap.fill(line, 60) for line in printable(title).splitlines())
         ax.set_title(lines, loc="left", fontsize=12, fontweight="bold", **plain_text())
     if values is None:
         draw_markers(ax, points, np.zeros(len(points.rows), dtype=int), PALETTE[:1], area)
@@ -75,7 +96,7 @@ def plot(
     return ax.figure.figure  # the root, also where the axes lie in a subfigure
 
 
-def bare_axes(ax: Any, points: Points) -> Any:
+def bare_axes(ax: Any, points: DrawnPoints) -> Any:
     """Axes without ticks: the coordinates of a t-SNE map mean nothing."""
     n_axes = points.n_axes
     if ax is None:
@@ -112,7 +133,7 @@ def _scatter(ax: Any, positions: np.ndarray, **style: Any) -> None:
     ax.set_aspect("equal", adjustable="box" if solid else "datalim")
 
 
-def draw_markers(ax: Any, points: Points, shade: np.ndarray, colors: Sequence[str], area: float) -> None:
+def draw_markers(ax: Any, points: DrawnPoints, shade: np.ndarray, colors: Sequence[str], area: float) -> None:
     # In random order, or the last group of a sorted file would cover the others.
     order = np.random.default_rng(0).permutation(len(shade))
     _, first, counts = np.unique(points.marker[order], return_index=True, return_counts=True)

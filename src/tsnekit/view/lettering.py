@@ -1,5 +1,6 @@
 """The text in a figure: users' words stay plain text, and the names of groups do not collide."""
 
+import re
 import textwrap
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from matplotlib.transforms import Bbox
 from mpl_toolkits.mplot3d.proj3d import proj_transform
 
 from tsnekit.view.colors import Coloring
-from tsnekit.view.points import label_anchors
+from tsnekit.view.drawn import label_anchors
 
 LABEL_SIZE = 9
 INK = "#1c2430"
@@ -23,6 +24,7 @@ WIDER_FONTS = (
     "Malgun Gothic",
     "Nirmala UI",
 )
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def plain_text() -> dict[str, Any]:
@@ -31,8 +33,13 @@ def plain_text() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "color": INK, "family": family}
 
 
+def printable(text: object) -> str:
+    """Control characters have no glyph, and most of them make an SVG file malformed."""
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", str(text).expandtabs(1).replace("\r", ""))
+
+
 def shortened(text: str, width: int = 48) -> str:
-    line = " ".join(text.split())
+    line = printable(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 1] + "…"
 
 

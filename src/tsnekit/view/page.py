@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
@@ -13,14 +12,14 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from tsnekit.io.atomic import atomic_write
+from tsnekit.runtime import parallel
+from tsnekit.view.blocks import Store
+from tsnekit.view.coded import CodedColumn, coarse_column, column_of, one_per_row, texts
 from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of, scale
-from tsnekit.view.columns import Column, coarse_column, column_of, one_per_row, texts
-from tsnekit.view.points import Points, background_of, coordinates, label_anchors, points_of
-from tsnekit.view.store import Store
+from tsnekit.view.drawn import DrawnPoints, background_of, coordinates, label_anchors, points_of
 
 MOST_FEATURES = 50
 MOST_ROWS = 2_000_000
@@ -70,14 +69,48 @@ def page(
     reliability: ArrayLike | None = None,
     neighbors: ArrayLike | None = None,
     background: ArrayLike | None = None,
+    scales: Mapping[str, str] | None = None,
+    numbers: Mapping[str, ArrayLike] | None = None,
 ) -> Page:
     """Make the page of a map with one, two or three dimensions. Rows of `Y` with NaN are left out.
 
-    The page holds `columns` exactly and up to 50 numeric `features` coarsely, matched to `Y` by position.
-    `color` names the one it opens with, or gives a value for each row. `summary` (heading -> label -> value)
-    and `findings` stand beside the map; no findings means that the checks found nothing, None that none ran.
-    `reliability` is a score from 0 to 1 for each row, `neighbors` the row numbers of each row's true
-    neighbours (-1 for none), and `background` an older map to show, muted, under the points.
+    Parameters
+    ----------
+    Y : array of shape (n_rows, 1 to 3)
+        The map. Everything else is matched to it by position.
+    columns : DataFrame, optional
+        Columns that the page holds exactly.
+    color : str or array, optional
+        The column or feature to open with, or a value for each row.
+    features : DataFrame, optional
+        Up to 50 numeric columns, which the page holds coarsely.
+    title : str
+        The heading.
+    summary : mapping, optional
+        Heading -> label -> value, to stand beside the map.
+    findings : sequence, optional
+        The audit's. An empty one says that the checks found nothing.
+    reliability : array, optional
+        A score from 0 to 1 for each row.
+    neighbors : array of int, optional
+        The positions of each row's true neighbours, or -1.
+    background : array, optional
+        An older map to show, muted, under the points.
+    scales : mapping, optional
+        By column or feature, the scale that its values are on, such as "arcsinh". The legend says it.
+    numbers : mapping, optional
+        By column of text, the numbers that its rows spell, where the spelling alone leaves a doubt.
+
+    Returns
+    -------
+    Page
+        Its `html` is the text, and `save(path)` writes it. It shows in a notebook.
+
+    Examples
+    --------
+    >>> Y = [[0.0, 1.0], [0.2, 1.1], [5.0, 4.0]]
+    >>> "<h1>Blood</h1>" in page(Y, color=["T cell", "T cell", "B cell"], title="Blood").html
+    True
     """
     Y = coordinates(Y, "Y")
     points = points_of(Y, at_most=MOST_ROWS)
@@ -90,7 +123,8 @@ def page(
 
     described = []
     for name, values in carried:
-        column = column_of(values)
+        spelt = np.asarray(numbers[name])[points.rows] if numbers and name in numbers else None
+        column = column_of(values, spelt)
         described.append(_describe(name, "column", column, coloring_of(column), points, store))
     if reliability is not None:
         column = _reliability_column(reliability, points)
@@ -100,6 +134,7 @@ def page(
         coloring = scale(column, column.levels.to_numpy())
         described.append(_describe(name, "feature", column, coloring, points, store))
 
+    described = [column | {"scale": (scales or {}).get(column["name"], "")} for column in described]
     names = [column["name"] for column in described]
     if color is not None and str(color) not in names:
         raise ValueError(
@@ -139,9 +174,9 @@ def page(
 
 
 def _describe(
-    name: str, role: str, column: Column, coloring: Coloring, points: Points, store: Store
+    name: str, role: str, column: CodedColumn, coloring: Coloring, points: DrawnPoints, store: Store
 ) -> dict[str, Any]:
-    """Store a column. On the page, code 0 is the missing cell."""
+    """Store a column. On the page, code 0 is the missing entry."""
     anchors = {}
     if coloring.n_groups:
         anchors = label_anchors(points.positions, coloring.shades[column.codes], coloring.n_groups)
@@ -159,7 +194,7 @@ def _describe(
     }
 
 
-def _named_columns(table: pd.DataFrame | None, points: Points, name: str) -> list[tuple[str, pd.Series]]:
+def _named_columns(table: pd.DataFrame | None, points: DrawnPoints, name: str) -> list[tuple[str, pd.Series]]:
     if table is None:
         return []
     if not isinstance(table, pd.DataFrame):
@@ -172,31 +207,30 @@ def _named_columns(table: pd.DataFrame | None, points: Points, name: str) -> lis
     return [(str(label), values.iloc[rows]) for label, values in table.items()]
 
 
-def _coarse_features(features: pd.DataFrame | None, points: Points) -> list[tuple[str, Column]]:
+def _coarse_features(features: pd.DataFrame | None, points: DrawnPoints) -> list[tuple[str, CodedColumn]]:
     named = _named_columns(features, points, "features")
     if len(named) > MOST_FEATURES:
         raise ValueError(f"A page holds at most {MOST_FEATURES} features, but {len(named):,} were given.")
     for name, values in named:
         if values.dtype.kind not in "biuf":
             raise ValueError(f"The feature {name!r} is not numeric. Pass it in columns instead.")
-    n_cells = len(named) * len(points.rows)
-    steps = 120 if n_cells <= 1_000_000 else 32 if n_cells <= 10_000_000 else 8
+    n_values = len(named) * len(points.rows)
+    steps = 120 if n_values <= 1_000_000 else 32 if n_values <= 10_000_000 else 8
 
-    def coarse(name: str, values: pd.Series) -> tuple[str, Column]:
+    def coarse(name: str, values: pd.Series) -> tuple[str, CodedColumn]:
         return name, coarse_column(values.to_numpy(np.float64, na_value=np.nan), steps)
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(lambda pair: coarse(*pair), named))
+    return parallel.each(lambda pair: coarse(*pair), named)
 
 
-def _reliability_column(reliability: ArrayLike, points: Points) -> Column:
+def _reliability_column(reliability: ArrayLike, points: DrawnPoints) -> CodedColumn:
     scores = one_per_row(reliability, points.n_rows, "reliability").astype(np.float64).round(2)
     if ((scores < 0) | (scores > 1)).any():
         raise ValueError(f"reliability must lie from 0 to 1, but runs from {scores.min()} to {scores.max()}.")
     return column_of(scores.iloc[points.rows])
 
 
-def _neighbor_points(neighbors: ArrayLike, points: Points) -> np.ndarray:
+def _neighbor_points(neighbors: ArrayLike, points: DrawnPoints) -> np.ndarray:
     """Turn row numbers of the map into places among the page's points."""
     table = np.asarray(neighbors)
     if table.ndim != 2 or len(table) != points.n_rows or not table.size or table.dtype.kind not in "iu":
@@ -225,10 +259,10 @@ def _pairs_html(pairs: Mapping[str, str]) -> str:
 def _findings_html(findings: Sequence[Finding] | None) -> str:
     if findings is None:
         return ""
-    cards = "".join(
+    items = "".join(
         f'<details class="finding"><summary>{escape(finding.message)}</summary>'
         f"<p>{escape(finding.measurement)}</p><p>{escape(finding.advice)}</p>"
         f"<code>{escape(finding.code)}</code></details>"
         for finding in findings
     )
-    return _section("Findings", cards or '<p class="all-clear">The checks found nothing to warn of.</p>')
+    return _section("Findings", items or '<p class="all-clear">The checks found nothing to warn of.</p>')

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import ArrayLike
 
+from tsnekit.view.coded import column_of, one_per_row
 from tsnekit.view.colors import PALETTE, coloring_of
-from tsnekit.view.columns import column_of, one_per_row
+from tsnekit.view.drawn import points_of
 from tsnekit.view.figure import MapFigure, add_color_bar, add_legend, bare_axes, draw_markers, marker_area
-from tsnekit.view.lettering import plain_text, shortened
-from tsnekit.view.points import points_of
+from tsnekit.view.lettering import plain_text, printable, shortened
 
 _PANEL_INCHES, _PANEL_COLOR = 3.0, "#f7f8fa"
 
@@ -71,5 +71,5 @@ def plot_grid(
             add_color_bar(figure.axes[:-1], coloring, label)
         add_legend(key, coloring, shade, label, _PANEL_INCHES * across + 0.2)
     if title:
-        figure.suptitle(title, fontsize=12, fontweight="bold", **plain_text())
+        figure.suptitle(printable(title), fontsize=12, fontweight="bold", **plain_text())
     return figure

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsnekit.view.coded import column_of
 from tsnekit.view.colors import PALETTE, coloring_of
-from tsnekit.view.columns import column_of
 
 
 @cache

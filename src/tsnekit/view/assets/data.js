@@ -47,7 +47,7 @@ for (let i = shuffled.length - 1, seed = 1; i > 0; i--) {
   shuffled[i] = moved;
 }
 
-const cell = (column, point) => column.labels[column.codes[point]];
+const valueAt = (column, point) => column.labels[column.codes[point]];
 const shadeOf = (column, point) => (column ? column.shades[column.codes[point]] : 0);
 
 function neighborsOf(point) {
@@ -61,7 +61,7 @@ function holdsWords(query) {
   return (text) => words.every((word) => text.includes(word));
 }
 
-/** The points with a cell that equals the query or a sentence that holds its words; failing that, any cell that does. */
+/** The points with a value that equals the query or a sentence that holds its words; failing that, any value that does. */
 function search(query, candidates) {
   const wanted = query.toLowerCase();
   const row = /^row (\d+)$/.exec(wanted);
@@ -133,7 +133,7 @@ function csvField(text) {
   const isFormula =
     /^\s*([=@]|[+-].*[\p{L}\p{N}])/su.test(text) && !/^\s*[+-]([\d., ]+(e[+-]?\d+)?%?|inf)$/i.test(text);
   const safe = isFormula ? `'${text}` : text;
-  // Semicolons and tabs too, since a spreadsheet may split there and start a cell with what follows.
+  // Semicolons and tabs too, since a spreadsheet may split there and start a field with what follows.
   return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
@@ -146,7 +146,7 @@ function csvOf(chosen) {
     [
       rows[point] + 1,
       ...own.map((axis) => +axis[point].toPrecision(7)),
-      ...carried.map((column) => csvField(cell(column, point))),
+      ...carried.map((column) => csvField(valueAt(column, point))),
     ].join(),
   );
   return `\ufeff${header.join()}\r\n${lines.join("\r\n")}\r\n`; // without the mark, Excel misreads UTF-8

@@ -11,7 +11,7 @@ function annotations() {
   const placed = [];
   const small = naming || column?.nGroups > 20 || map.clientWidth < 500;
   for (const [point, radius] of anchors.filter(([point]) => isShown(point) && onScreen(point))) {
-    const text = shortened(cell(naming ?? column, point), map.clientWidth < 500 ? 20 : 36);
+    const text = shortened(valueAt(naming ?? column, point), map.clientWidth < 500 ? 20 : 36);
     const width = text.length * (naming ? 6 : small ? 7 : 8) + 12;
     const [x, y, z] = axes.map((axis) => axis[point] * scale);
     const rivals = taken.filter(

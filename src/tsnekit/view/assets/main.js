@@ -37,7 +37,7 @@ function click(point) {
 
 function choose(chosen, query = "") {
   if (!query) byId("search").value = "";
-  const holdsQuery = (column) => holdsWords(query)(cell(column, chosen[0]).toLowerCase());
+  const holdsQuery = (column) => holdsWords(query)(valueAt(column, chosen[0]).toLowerCase());
   const namedBy = query && chosen.length && chosen.length <= 50 ? carried.find(holdsQuery) : null;
   Object.assign(state, { chosen, namedBy, clicked: null });
   showChoice();

@@ -24,8 +24,9 @@ const equalPoints = (point) =>
   points.filter((other) => markerOf[other] === markerOf[point] && (other === point || isShown(other)));
 const shortened = (text, width) => (text.length > width ? `${[...text].slice(0, width - 1).join("")}…` : text);
 const paled = (color) => color.replace(/\w\w/g, (hex) => Math.round(178 + 0.3 * parseInt(hex, 16)).toString(16));
-// plotly reads a subset of HTML in any text that it draws.
-const plotlyText = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`).replace(/\s+/g, " ");
+// plotly reads a subset of HTML in any text that it draws, and %{...} as a template.
+const plotlyText = (text) =>
+  text.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`).replace(/[\s\p{Cc}]+/gu, " ");
 
 const extent = axes.map((axis, i) => {
   let low = Infinity;

@@ -8,6 +8,7 @@ function element(tag, properties, ...children) {
   made.append(...children);
   return made;
 }
+const scaleOf = (column) => (column?.scale ? ` (${column.scale})` : "");
 const note = (text) => element("p", { className: "note" }, text);
 
 function showStatus(nDrawn, nMarkers) {
@@ -61,6 +62,7 @@ function showLegend(changed) {
   const list = element("div", { className: "entries" }, ...entries);
   const hint = note("Click to hide, double-click to see alone.");
   byId("legend").replaceChildren(...(!column ? [] : column.ticks ? [...colorBar(changed), list] : [list, hint]));
+  if (column?.scale) byId("legend").append(note(`Scale: ${column.scale}.`));
   if (column?.role === "check")
     byId("legend").append(note("From 0 to 1: how well the map keeps each row's true neighbours."));
 }
@@ -93,11 +95,11 @@ function describe(equal, { mostLines = Infinity, width = 2000 } = {}) {
   const numbers = [...equal.slice(0, 3)].map((point) => rows[point] + 1).join(", ") + (equal.length > 3 ? ", …" : "");
   const ordered = [...new Set([state.column ?? [], columns].flat())];
   const lines = ordered.slice(0, mostLines).flatMap((column) => {
-    const values = [...new Set(Array.from(equal, (point) => cell(column, point)))];
+    const values = [...new Set(Array.from(equal, (point) => valueAt(column, point)))];
     const written = values
       .slice(0, 3)
       .map((text) => (!text ? "–" : column.role === "feature" ? `≈ ${text}` : shortened(text, width)));
-    const more = values.length > 3 ? ` and ${values.length - 3} more` : "";
+    const more = (values.length > 3 ? ` and ${values.length - 3} more` : "") + scaleOf(column);
     const text = written.join("; ") + more;
     const className = text.length > 40 ? "long" : "";
     return [element("dt", { className }, shortened(column.name, width)), element("dd", { className }, text)];
@@ -153,7 +155,7 @@ function rowList(some, open) {
       "button",
       { className: "row", onclick: () => open(point) },
       element("span", { className: "swatch", style: `background: ${colors[shadeOf(state.column, point)]}` }),
-      element("span", {}, shortened(telling ? cell(telling, point) : "", 120)),
+      element("span", {}, shortened(telling ? valueAt(telling, point) : "", 120)),
       element("span", { className: "count" }, `row ${rows[point] + 1}`),
     ),
   );

@@ -4,7 +4,7 @@ function savePicture() {
   const { column } = state;
   const nowhere = axes.map(() => [null]);
   const last = column?.colors.length - 1;
-  const title = { text: plotlyText(shortened(column?.name ?? "", 36)), font: { weight: 700 } };
+  const title = { text: plotlyText(shortened(column?.name ?? "", 36) + scaleOf(column)), font: { weight: 700 } };
   const keys = legendShades()
     .filter(([shade]) => !state.hidden.has(shade))
     .map(([shade]) => {

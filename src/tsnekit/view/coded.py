@@ -11,10 +11,11 @@ from tsnekit.io.numbers import parse_columns
 
 
 @dataclass(frozen=True)
-class Column:
-    codes: np.ndarray  # into `levels`; -1 where the cell is missing
+class CodedColumn:
+    codes: np.ndarray  # into `levels`; -1 where the entry is missing
     levels: pd.Index
     declared: bool = False  # the user made it categorical, and chose the order
+    numbers: np.ndarray | None = None  # for each level, if the reader of its file has told them
 
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
@@ -33,8 +34,8 @@ def one_per_row(values: Any, n_rows: int, name: str) -> pd.Series:
     return pd.Series(values)
 
 
-def column_of(values: pd.Series) -> Column:
-    """Keep every value as it is. Empty text counts as missing."""
+def column_of(values: pd.Series, numbers: np.ndarray | None = None) -> CodedColumn:
+    """Keep every value as it is. Empty text counts as missing. `numbers` are those that its rows spell."""
     declared = isinstance(values.dtype, pd.CategoricalDtype)
     if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
         values = values.map(_hashable, na_action="ignore")
@@ -48,16 +49,20 @@ def column_of(values: pd.Series) -> Column:
     ):
         empty = is_empty.argmax()
         codes, levels = np.where(codes == empty, -1, codes - (codes > empty)), levels.delete(empty)
-    return Column(codes, levels, declared)
+    if numbers is None:
+        return CodedColumn(codes, levels, declared)
+    by_level = np.empty(len(levels) + 1)
+    by_level[codes] = numbers
+    return CodedColumn(codes, levels, declared, by_level[:-1])
 
 
-def _hashable(cell: Any) -> Any:
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    return cell if pd.api.types.is_scalar(cell) else str(cell)
+def _hashable(entry: Any) -> Any:
+    if isinstance(entry, bytes):
+        return entry.decode(errors="replace")
+    return entry if pd.api.types.is_scalar(entry) else str(entry)
 
 
-def coarse_column(values: np.ndarray, steps: int) -> Column:
+def coarse_column(values: np.ndarray, steps: int) -> CodedColumn:
     """Replace numbers by the rounded means of at most `2 * steps` bins.
 
     Half the edges are quantiles, which resolve the bulk, and half are evenly spaced, which resolve the tails.
@@ -66,7 +71,7 @@ def coarse_column(values: np.ndarray, steps: int) -> Column:
     numbers = values[known]
     codes = np.full(len(values), -1, dtype=np.int16)
     if not len(numbers):
-        return Column(codes, pd.Index([], dtype=float))
+        return CodedColumn(codes, pd.Index([], dtype=float))
     sample = np.sort(numbers[:: len(numbers) // 10_000 + 1])
     quantiles = sample[np.arange(steps) * len(sample) // steps]
     edges = np.union1d(quantiles, np.linspace(numbers.min(), numbers.max(), steps))
@@ -75,7 +80,7 @@ def coarse_column(values: np.ndarray, steps: int) -> Column:
     spread = quantiles[3 * steps // 4] - quantiles[steps // 4] or np.ptp(edges) or abs(edges[0]) or 1
     levels, level_of = np.unique(rounded(means[sizes > 0], spread), return_inverse=True)
     codes[known] = level_of[np.cumsum(sizes > 0) - 1][bins]
-    return Column(codes, pd.Index(levels))
+    return CodedColumn(codes, pd.Index(levels))
 
 
 def rounded(numbers: np.ndarray, spread: float) -> np.ndarray:
@@ -113,6 +118,6 @@ def _read_numbers(words: list[str]) -> np.ndarray:
 
 def _read_dates(words: list[str]) -> np.ndarray:
     # Only year-month-day: 03/04/2020 could be either of two days.
-    cells = pd.Series(words, dtype="string[pyarrow]")
-    dates = cells.where(cells.str.match(r"\d{4}[-/]\d\d[-/]\d\d"))
+    entries = pd.Series(words, dtype="string[pyarrow]")
+    dates = entries.where(entries.str.match(r"\d{4}[-/]\d\d[-/]\d\d"))
     return pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None).to_numpy()

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 
 @dataclass(frozen=True)
-class Points:
+class DrawnPoints:
     """The rows of a map that have a place."""
 
     n_rows: int  # of the whole map, placed or not
@@ -37,7 +37,7 @@ def coordinates(Y: ArrayLike, name: str) -> np.ndarray:
     return matrix
 
 
-def points_of(Y: ArrayLike, name: str = "Y", *, at_most: int | None = None) -> Points:
+def points_of(Y: ArrayLike, name: str = "Y", *, at_most: int | None = None) -> DrawnPoints:
     """Find the placed rows of a map, or a seeded sample of `at_most` of them."""
     matrix = coordinates(Y, name)
     rows = np.flatnonzero(~np.isnan(matrix).any(axis=1))
@@ -52,10 +52,10 @@ def points_of(Y: ArrayLike, name: str = "Y", *, at_most: int | None = None) -> P
         # On a bare line the points would hide each other.
         height = np.ptp(positions) / 12
         positions = np.column_stack([positions, random.uniform(-height, height, len(rows))[marker]])
-    return Points(len(matrix), matrix.shape[1], rows, positions, marker)
+    return DrawnPoints(len(matrix), matrix.shape[1], rows, positions, marker)
 
 
-def background_of(background: ArrayLike, points: Points, *, at_most: int) -> Points:
+def background_of(background: ArrayLike, points: DrawnPoints, *, at_most: int) -> DrawnPoints:
     """Return the points of an older map that is to lie under `points`."""
     older = points_of(background, "background", at_most=at_most)
     if older.n_axes != points.n_axes:

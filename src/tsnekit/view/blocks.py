@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from tsnekit.view.points import Points
+from tsnekit.view.drawn import DrawnPoints
 
 
 class Store:
@@ -31,7 +31,7 @@ class Store:
         strategy = zlib.Z_DEFAULT_STRATEGY if array.max() > len(array) / 2 and array.ndim == 1 else zlib.Z_RLE
         return self._array(array.astype(np.min_scalar_type(array.max())), strategy)
 
-    def axes(self, points: Points) -> list[int]:
+    def axes(self, points: DrawnPoints) -> list[int]:
         return [self._array(axis.astype(np.float32), zlib.Z_RLE) for axis in points.positions.T]
 
     def texts(self, labels: list[str]) -> int:
