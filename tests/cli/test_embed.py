@@ -83,9 +83,10 @@ def test_an_h5ad_keeps_all_it_held():
     with anndata.settings.override(allow_write_nullable_strings=True):
         anndata.AnnData(counts, uns={"note": "kept"}).write_h5ad("raw.h5ad")
     result = run("embed raw.h5ad -o map.h5ad --html map.html --clusters 2 --color 5")
-    assert "log1p, 50 principal components" in result.stderr
+    assert "log1p, z-scores of 60 variable genes, 50 principal components" in result.stderr
     data = anndata.read_h5ad("map.h5ad")
     np.testing.assert_array_equal(data.X, counts)
+    assert data.obsm["X_pca"].shape == (70, 50)
     assert (data.uns["note"], list(data.obs), data.obsm["X_tsne"].shape) == ("kept", ["cluster"], (70, 2))
 
 
@@ -169,7 +170,8 @@ def test_two_distinct_rows_are_enough(rows):
         ("cells.csv -o map.xlsx", "must end in"),
         ("cells.csv --color sight", "no column is named 'sight'"),
         ("cells.csv --page-columns sight", "no column is named 'sight'"),
-        ("cells.csv --columns site/plot", "holds no numbers"),
+        ("cells.csv --cofactor 5", "--cofactor is for the channels"),
+        ("cells.csv --no-compensate", "--no-compensate is for the channels"),
         ("cells.csv --sep ;;", "one character"),
         ("cells.csv --encoding klingon", "not a known encoding"),
         ("cells.csv --perplexity 500", "perplexity"),

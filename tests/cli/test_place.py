@@ -135,7 +135,7 @@ def test_a_map_saved_from_python():
         model = TSNE(random_state=0).fit(form(old))
         model.save("plain.tsne")
         assert np.array_equal(placed(source, "plain.tsne"), model.transform(form(new)))
-    assert "'mass' has missing cells" in run("place plain.tsne new.csv", 1).stderr
+    assert "'mass' has missing entries" in run("place plain.tsne new.csv", 1).stderr
 
 
 def test_counts_are_matched_by_gene_and_projected_as_the_fitted_ones():

@@ -86,8 +86,9 @@ def test_a_file_cannot_set_what_belongs_to_a_session(path):
         ("data/values", lambda values: values[1:], "same size"),
         ("data/values", lambda values: values * np.inf, "infinity"),
         ("projection/axes", lambda axes: axes[1:], "projection has the shape"),
-        ("recipe/columns", lambda names: names[1:], "medians has the shape"),
-        ("recipe/spread", lambda _: np.ones(10), "scaling is incomplete"),
+        ("recipe/columns", lambda names: names[1:], "columns do not match"),
+        ("recipe/medians", lambda medians: medians[1:], "medians has the shape"),
+        ("recipe/scaling", lambda _: {"kind": "zscore", "center": None, "spread": np.ones(10)}, "incomplete"),
     ],
 )
 def test_a_file_whose_parts_do_not_fit_is_refused(place, change, message, path):

@@ -1,36 +1,24 @@
-import json
 import tracemalloc
-from dataclasses import asdict
 
 import flowio
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
-from scipy.spatial.distance import pdist
-from sklearn.decomposition import PCA
 
 from tsnekit.io.columns import table_from_frame
 from tsnekit.io.read import read_table
 from tsnekit.io.table import StoredMatrix, Table
 from tsnekit.prepare.plan import prepare
-from tsnekit.prepare.recipe import Recipe
 from tsnekit.prepare.selection import Choices
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame({"length": rng.normal(40, 5, 30), "mass": rng.normal(4000, 500, 30), "legs": 2.0})
 FRAME.loc[3, "mass"] = FRAME.loc[7] = np.nan
 COUNTS = rng.poisson(rng.gamma(1, 1, (3, 80))[np.arange(120) % 3] * rng.uniform(1, 4, (120, 1)))
-GENES = [f"gene{i}" for i in range(80)]
 
 
 def matrix_table(values, names=None, kind="array"):
     return Table(values.shape[0], {}, StoredMatrix("X", values, names, kind))
-
-
-def stored_and_loaded(recipe):
-    fields = asdict(recipe).items()
-    return Recipe(**{k: v if isinstance(v, np.ndarray) else json.loads(json.dumps(v)) for k, v in fields})
 
 
 def test_gaps_take_the_median_and_mixed_units_are_z_scored():
@@ -41,9 +29,9 @@ def test_gaps_take_the_median_and_mixed_units_are_z_scored():
     assert list(np.flatnonzero(features.n_imputed)) == [3]
 
 
-def test_a_stored_recipe_finds_its_columns_by_name_and_keeps_its_statistics():
+def test_a_stored_recipe_finds_its_columns_by_name_and_keeps_its_statistics(stored_and_loaded):
     result = prepare(table_from_frame(FRAME))
-    recipe = stored_and_loaded(result.recipe)
+    recipe = stored_and_loaded(result)
     later = FRAME[:5].iloc[:, ::-1].rename(columns=str.upper).assign(extra=1.5)
     np.testing.assert_array_equal(recipe.apply(table_from_frame(later)).values, result.features.values[:5])
     with pytest.raises(ValueError, match=r"lacks .*: mass"):
@@ -68,29 +56,13 @@ def test_an_array_is_left_alone_and_a_mapped_file_is_not_copied(tmp_path):
 
 def test_gaps_in_an_array_are_filled_in_a_copy():
     values = FRAME.to_numpy(np.float16)
-    assert prepare(matrix_table(values)).features.values[3, 1] == np.nanmedian(values[:, 1])
+    assert prepare(matrix_table(values), Choices(scale="none")).features.values[3, 1] == np.nanmedian(
+        values[:, 1]
+    )
     assert np.isnan(values[3, 1])
 
 
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_raw_counts_become_components_of_their_logarithms(container):
-    counts = container(COUNTS.astype(np.float32))
-    result = prepare(matrix_table(counts, GENES, "expression"))
-    totals = COUNTS.sum(axis=1, keepdims=True)
-    expected = PCA(50, svd_solver="full").fit_transform(np.log1p(COUNTS / totals * np.median(totals)))
-    np.testing.assert_allclose(pdist(result.features.values), pdist(expected), rtol=1e-3)
-    assert counts.sum() == COUNTS.sum()
-    later = matrix_table(container(COUNTS[:4, ::-1]), GENES[::-1], "expression")
-    placed = stored_and_loaded(result.recipe).apply(later).values
-    np.testing.assert_allclose(placed, result.features.values[:4], atol=1e-4)
-
-
-def test_expression_that_is_normalised_already_is_left_alone():
-    values = np.log1p(COUNTS)
-    assert prepare(matrix_table(values, GENES, "expression")).features.values is values
-
-
-def test_flow_markers_are_compensated_also_for_a_channel_that_is_left_out(tmp_path):
+def test_flow_markers_are_compensated_also_for_a_channel_that_is_left_out(tmp_path, stored_and_loaded):
     signal = rng.uniform(0, 5000, (40, 2))
     events = np.column_stack([np.arange(40), rng.uniform(0, 9e4, 40), signal @ [[1, 0.3], [0.05, 1]]])
     with (tmp_path / "a.fcs").open("wb") as file:
@@ -100,7 +72,7 @@ def test_flow_markers_are_compensated_also_for_a_channel_that_is_left_out(tmp_pa
     result = prepare(table)
     assert list(result.carried) == ["Time", "FSC-A"]
     np.testing.assert_allclose(result.features.values, np.arcsinh(signal / 150), atol=1e-4)
-    one = stored_and_loaded(prepare(table, Choices(exclude=["FITC-A"])).recipe).apply(table)
+    one = stored_and_loaded(prepare(table, Choices(exclude=["FITC-A"]))).apply(table)
     np.testing.assert_allclose(one.values, np.arcsinh(signal[:, 1:] / 150), atol=1e-4)
 
 

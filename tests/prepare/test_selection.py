@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tsnekit.io.read import read_table
+from tsnekit.io.table import StoredMatrix, Table
 from tsnekit.prepare.plan import prepare
 from tsnekit.prepare.selection import Choices
 from tsnekit.prepare.series import numbered_series
@@ -44,6 +45,14 @@ def numbered(prefix, n):
         ("y", CODES, "labels"),
         ("year", 2007 + CODES, "dates"),
         ("visit", 20240130 - CODES, "dates"),
+        ("Cell_Index", rng.permutation(900_000)[:N], "identifiers"),
+        ("videoid", CODES, "identifiers"),
+        ("Yr Sold", 2007 + CODES, "dates"),
+        ("day", rng.integers(1, 32, N), "parts of dates"),
+        ("DayofMonth", rng.integers(1, 32, N), "parts of dates"),
+        ("pickup_day", np.arange(N) * 7 % 31 + 1, "parts of dates"),
+        ("Month", rng.integers(5, 10, N), "parts of dates"),
+        ("day_of_week", rng.integers(0, 7, N), "parts of dates"),
         ("UMAP_1", rng.normal(size=N), "an earlier map"),
         ("rare", [1.5, 2.5, None, None, None] * 12, "more than half missing"),
     ],
@@ -62,12 +71,67 @@ def test_whole_numbers_may_be_measurements(name):
     assert name in prepared({name: rng.integers(1, 40, N), **MEASURED}).recipe.columns
 
 
+@pytest.mark.parametrize("name", ["myeloid", "Lymphoid", "erythroid", "steroid", "plasmid", "covid", "days"])
+def test_words_that_look_like_other_roles_are_measurements(name):
+    assert name in prepared({name: np.arange(N) * 7 % 31 + 1, **MEASURED}).recipe.columns
+
+
+@pytest.mark.parametrize("name", ["Year_Birth", "year of birth", "birthYear", "YearBuilt", "yr_born"])
+def test_a_year_of_birth_is_a_measurement(name):
+    assert name in prepared({name: rng.integers(1940, 2005, N), **MEASURED}).recipe.columns
+
+
+def test_amounts_by_the_day_are_no_dates():
+    amounts = {"cigarettes per day": np.arange(N) * 7 % 31 + 1, "drinks_day": CODES + 1, "day": 40 * CODES}
+    assert not prepared(amounts).carried
+
+
+@pytest.mark.parametrize("place", [0, 4])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_an_arrays_row_numbers_are_carried(place, dtype):
+    values = rng.integers(0, 9, (N, 4)).astype(dtype)
+    table = Table(N, {}, StoredMatrix("X", np.insert(values, place, np.arange(N), axis=1)))
+    result = prepare(table)
+    assert result.carried == {f"column{place + 1}": "row numbers"}
+    np.testing.assert_array_equal(result.features.values, values)
+    np.testing.assert_array_equal(result.recipe.apply(table).values, values)
+
+
+def test_distances_along_a_line_are_no_row_numbers():
+    distances = abs(np.arange(N)[:, None] - np.arange(N))
+    assert not prepare(Table(N, {}, StoredMatrix("X", distances)), metric="precomputed").carried
+
+
+def test_a_category_spelt_out_as_flags_does_not_displace_the_measurements():
+    flags = dict(zip(numbered("soil", 12), np.eye(12, dtype=int)[np.arange(N) % 12].T, strict=True))
+    assert prepared(MEASURED | flags).recipe.columns == [*MEASURED, *flags]
+
+
+def test_a_coloured_column_stays_out_unless_it_is_named_or_part_of_a_series():
+    columns = {"width": rng.normal(size=N), **MEASURED}
+    for named in (["width,mass"], ["WIDTH", "m*"]):
+        result = prepared(columns, columns=named, color=["mass"])
+        assert (result.recipe.columns, result.carried["mass"]) == (["width", "mass"], "mapped too")
+    assert prepared(columns, columns=["*"], color=["mass"]).recipe.columns == ["width", "length"]
+    series = dict(zip(numbered("x", 12), rng.normal(size=(12, N)), strict=True))
+    assert prepared(series, color=["x3"]).recipe.columns == list(series)
+    assert "x3" not in prepared(series, color=["x3"], exclude=["x3"]).recipe.columns
+
+
+def test_choices_are_checked():
+    assert prepared(MEASURED, columns="mass").recipe.columns == ["mass"]
+    with pytest.raises(ValueError, match="scale='log' is none of"):
+        Choices(scale="log")
+    with pytest.raises(ValueError, match="cofactor is for the channels of an FCS file"):
+        prepared(MEASURED, cofactor=["5"])
+
+
 def test_flags_override():
     columns = {"label": CODES, "a, b": rng.normal(size=N), **MEASURED}
     assert prepared(columns, columns=["LABEL,mass"]).recipe.columns == ["label", "mass"]
     assert prepared(columns, columns=["a, b", "l*"], exclude=["label"]).recipe.columns == ["a, b", "length"]
     assert prepared(columns, color=["mass"]).recipe.columns == ["a, b", "length"]
-    with pytest.raises(ValueError, match=r"--exclude: no column is named 'mas'.*mass"):
+    with pytest.raises(ValueError, match=r"exclude: no column is named 'mas'.*mass"):
         prepared(columns, exclude=["mas"])
     with pytest.raises(ValueError, match="No column is left"):
         prepared(columns, exclude=["*"])
@@ -96,21 +160,21 @@ def test_a_table_without_its_header_gives_the_same_features():
 
 
 def test_stray_words_are_named():
-    def with_cells(*cells, **choices):
-        return prepared({"depth": [*rng.normal(size=N - len(cells)), *cells], **MEASURED}, **choices)
+    def with_entries(*entries, **choices):
+        return prepared({"depth": [*rng.normal(size=N - len(entries)), *entries], **MEASURED}, **choices)
 
     with pytest.warns(UserWarning, match="'depth' .* 'broken' in row 60: counted as missing"):
-        assert with_cells("broken").features.n_imputed[-1] == 1
+        assert with_entries("broken").features.n_imputed[-1] == 1
     with pytest.warns(UserWarning, match="'depth' .* carried"):
-        assert "depth" in with_cells(*["ND"] * 10).carried
-    with pytest.raises(ValueError, match=r"'depth' .* '<0.05' in row 60.*--na"):
-        with_cells("<0.05")
+        assert "depth" in with_entries(*["ND"] * 10).carried
+    with pytest.raises(ValueError, match=r"'depth' .* '<0.05' in row 60.* with na"):
+        with_entries("<0.05")
     with pytest.raises(ValueError, match="'depth' is infinite in row 60"):
-        with_cells("inf")
-    assert with_cells(*["ND"] * 10, "inf", na=["nd", "inf"]).features.n_imputed.sum() == 11
+        with_entries("inf")
+    assert with_entries(*["ND"] * 10, "inf", na=["nd", "inf"]).features.n_imputed.sum() == 11
 
 
-def test_units_in_cells_are_named():
+def test_units_in_entries_are_named():
     with pytest.warns(UserWarning, match="'depth' has units"):
         prepared({"depth": [f"{i / 7:.1f} mm" for i in range(N)], **MEASURED})
 
@@ -127,7 +191,7 @@ def test_a_missing_value_code_stops_the_run_until_it_is_settled():
         name: np.where(np.arange(N) % 10 == i, -200, values)
         for i, (name, values) in enumerate(MEASURED.items())
     }
-    with pytest.raises(ValueError, match=r"--na -200 .* --keep-value -200"):
+    with pytest.raises(ValueError, match=r"na=\['-200'\] .* keep_values=\['-200'\]"):
         prepared(columns)
     assert prepared(columns, na=["-200"]).features.n_imputed.sum() == 12
     assert prepared(columns, keep_values=["-200"]).measured.min() == -200
@@ -149,10 +213,11 @@ def test_sorting_by_a_measurement_does_not_make_it_an_identifier():
 
 
 @pytest.mark.parametrize(
-    "cells", [pd.cut(MEASURED["mass"], 4), [str((0.5 * i, -3.25)) for i in range(N)], ["[0, 0, 20, 30]"] * N]
+    "entries",
+    [pd.cut(MEASURED["mass"], 4), [str((0.5 * i, -3.25)) for i in range(N)], ["[0, 0, 20, 30]"] * N],
 )
-def test_an_interval_a_place_or_a_box_is_no_embedding(cells):
-    result = prepared({"extent": cells, **MEASURED})
+def test_an_interval_a_place_or_a_box_is_no_embedding(entries):
+    result = prepared({"extent": entries, **MEASURED})
     assert (result.recipe.columns, result.carried) == (list(MEASURED), {"extent": "short lists"})
-    assert prepared({"embedding": cells, **MEASURED}).recipe.matrix == "embedding"
-    assert prepared({"extent": cells, "label": CODES}).recipe.matrix == "extent"
+    assert prepared({"embedding": entries, **MEASURED}).recipe.matrix == "embedding"
+    assert prepared({"extent": entries, "label": CODES}).recipe.matrix == "extent"

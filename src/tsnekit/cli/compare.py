@@ -20,6 +20,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 @options.choosing
 @click.option("--metric", metavar="NAME", help="Distance.  [default: cosine for vectors, else euclidean]")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="[default: 0]")
+@options.jobs
 @options.quiet
 def compare(source: Path | IO[bytes], methods: str | None, quiet: bool, **flags: Any) -> None:
     """Put t-SNE beside eight other methods.
@@ -49,6 +50,7 @@ def compare(source: Path | IO[bytes], methods: str | None, quiet: bool, **flags:
         raise ValueError(f"Cannot write {scores}: the name must end in .csv or .tsv.")
     Outputs(scores, figure=figure).check([source, reading.metadata])
 
+    terminal.use_threads(flags["n_jobs"])
     table = read_table(source, reading)
     title = terminal.name_of(source)
     say(*table.describe(title))

@@ -54,12 +54,14 @@ def embed_with_dask(
     from tsnekit.workflows.findings import finding_lines
     from tsnekit.workflows.outputs import write_outputs
     from tsnekit.workflows.pictures import page_contents
+    from tsnekit.workflows.resume import steps_for
 
     say = terminal.speaker(quiet)
     if not sample and (outputs.model or audit == "full"):
         raise ValueError(
             "--model and --audit full need the fitted rows on this machine. Give --sample N too."
         )
+    _, prepare = steps_for(outputs.checkpoint)
     files, root = find_files(pattern), fixed_start(pattern)
     folder, outputs = _with_defaults(outputs, root, audit)
     outputs.check(files)
@@ -73,7 +75,7 @@ def embed_with_dask(
     with terminal.notices(quiet), connected(scheduler, parameters.get("n_jobs")):
         with progress.shown(not quiet):
             seed, metric = parameters.get("random_state", 0), parameters.pop("metric", None)
-            rows, prepared = data.sample(sample, seed, choices, metric)
+            rows, prepared = data.sample(sample, seed, lambda table: prepare(table, choices, metric))
         say(f"From a random sample of {len(rows):,} rows:", *prepared.notes)
         contents = page_contents(prepared, page_columns or None)
         parameters = {"title": str(pattern), "verbose": int(not quiet), **parameters}
@@ -81,7 +83,7 @@ def embed_with_dask(
             result = embed(prepared, audit=audit, **parameters)
         else:
             coordinates, result = dask.embed_all(data, rows, prepared, **parameters)
-        say(result.scores_line())
+        say(*result.lines())
         say(*(finding_lines(result.report) if result.report else ["This map was not audited."]))
         if folder and not sample:
             with progress.shown(not quiet):

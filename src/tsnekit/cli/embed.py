@@ -40,16 +40,16 @@ def embed(
 ) -> None:
     """Map a file with t-SNE.
 
-    FILE is CSV or TSV (also gzipped, or - for standard input), Excel, Parquet, .npy, .npz, .h5ad or FCS.
+    FILE is CSV or TSV (also gzipped, or - for standard input), Excel, Parquet, JSON Lines, .npy, .npz, word
+    vectors, .h5ad, .mtx, a 10x folder or .h5, or FCS.
     Without -o, --html or --png, cells.csv gives cells.tsne.csv and the page cells.tsne.html.
     With --scheduler or --sample, FILE is a folder of Parquet files or a quoted pattern, and -o a folder.
     """
-    from tsnekit.io.read import read_table
     from tsnekit.io.table import ReadOptions
-    from tsnekit.prepare.plan import prepare
     from tsnekit.prepare.selection import Choices
     from tsnekit.workflows.outputs import Outputs, default_outputs, write_outputs
     from tsnekit.workflows.pictures import page_contents
+    from tsnekit.workflows.resume import steps_for
 
     say = terminal.speaker(quiet)
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
@@ -58,6 +58,7 @@ def embed(
     outputs = replace(outputs, model=model, checkpoint=checkpoint)
     parameters = {flag: value for flag, value in flags.items() if value is not None}
     parameters["checkpoint"] = checkpoint
+    terminal.use_threads(parameters.get("n_jobs"))
     if scheduler or sample:
         if clusters or reading.metadata:
             raise ValueError("--clusters and --metadata cannot be used with --scheduler or --sample.")
@@ -71,7 +72,8 @@ def embed(
         audit = "off"  # nobody would see it
     outputs.check([source, reading.metadata])
 
-    table = read_table(source, reading)
+    read, prepare = steps_for(checkpoint)
+    table = read(source, reading)
     name = terminal.name_of(source)
     say(*table.describe(name))
     prepared = prepare(table, choices, parameters.pop("metric", None))
@@ -84,7 +86,7 @@ def embed(
     with terminal.notices(quiet):
         parameters.setdefault("title", name)
         result = embed(prepared, clusters=clusters, audit=audit, verbose=int(not quiet), **parameters)
-        say(result.scores_line())
+        say(*result.lines())
         if result.report:
             say(*finding_lines(result.report))
         for line in write_outputs(result, outputs, contents, source):

@@ -42,4 +42,4 @@ def lab(file: Path | None, port: int | None, no_browser: bool, **flags: Any) -> 
 
 # The shared flags come with a FILE that is required, and here it is not.
 lab.params = [parameter for parameter in lab.params if isinstance(parameter, click.Option)]
-click.argument("file", required=False, type=click.Path(True, dir_okay=False, path_type=Path))(lab)
+click.argument("file", required=False, type=click.Path(True, path_type=Path))(lab)

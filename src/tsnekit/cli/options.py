@@ -33,7 +33,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _source(ctx: click.Context, param: click.Parameter, path: Path) -> Path | IO[bytes]:
     if any(isinstance(ctx.params.get(name), str | int) for name in ("scheduler", "sample")):
         return path  # Dask also takes a pattern or a folder
-    click.Path(True, dir_okay=False, allow_dash=True).convert(str(path), param, ctx)
+    click.Path(True, allow_dash=True).convert(str(path), param, ctx)
     return sys.stdin.buffer if str(path) == "-" else path
 
 
@@ -70,7 +70,19 @@ reading = _together(
     ),
     option("--header/--no-header", default=None, help="Whether the first row holds names."),
     option("--sheet", metavar="NAME", help="Excel sheet, by name or by number from 1."),
-    option("--use", metavar="KEY", help="The array (.npz, .h5ad) or column of vectors to map."),
+    option(
+        "--use", metavar="KEY", help="The array, column of vectors, 10x feature type or FCS data set to map."
+    ),
+    option(
+        "--transpose/--no-transpose",
+        default=None,
+        help="Whether the columns are the points, as with genes in rows.",
+    ),
+    option(
+        "--plain",
+        is_flag=True,
+        help="Read a table as it stands, even if it looks like genes or word vectors.",
+    ),
     option(
         "--metadata",
         type=click.Path(True, dir_okay=False, path_type=Path),
@@ -79,7 +91,11 @@ reading = _together(
 )
 
 coloring = option(
-    "--color", "--colour", multiple=True, metavar="NAMES", help="Colour by these; they are not mapped."
+    "--color",
+    "--colour",
+    multiple=True,
+    metavar="NAMES",
+    help="Colour by these. Markers and genes stay in the map; a table's column does not.",
 )
 missing = _together(
     option("--na", multiple=True, metavar="TEXT", help="A word or code that means missing. May be repeated."),
@@ -90,14 +106,28 @@ missing = _together(
 jobs = option("--jobs", "--n-jobs", "n_jobs", type=int, metavar="N", help="Threads.  [default: all cores]")
 
 choosing = _together(
-    option("--columns", multiple=True, metavar="NAMES", help="Map these columns: a,b,c or 'CD*'."),
+    option(
+        "--columns",
+        multiple=True,
+        metavar="NAMES",
+        help="Map these columns: a,b,c or 'CD*'. They may hold text.",
+    ),
     option("--exclude", multiple=True, metavar="NAMES", help="Carry these columns, but do not map them."),
     coloring,
     option(
         "--scale",
-        type=click.Choice(["auto", "none", "zscore", "counts"]),
+        type=click.Choice(["auto", "none", "zscore", "rank", "counts"]),
         default="auto",
-        help="auto z-scores mixed units, normalises raw counts and transforms FCS markers.",
+        help="auto evens out mixed units and skewed amounts, prepares counts and transforms FCS markers.",
+    ),
+    option(
+        "--cofactor",
+        multiple=True,
+        metavar="NUMBER",
+        help="For the arcsinh of FCS markers: 150, or CD3=500,CD8=900.  [default: fits the file]",
+    ),
+    option(
+        "--compensate/--no-compensate", default=True, help="Whether to apply an FCS file's spillover matrix."
     ),
     missing,
 )

@@ -40,7 +40,7 @@ def place(
     from tsnekit.prepare.selection import Choices
     from tsnekit.workflows.outputs import Outputs, beside, write_outputs
     from tsnekit.workflows.pictures import page_contents
-    from tsnekit.workflows.place import place, prepare_like, read_new_rows
+    from tsnekit.workflows.place import place, prepare_new_rows, read_new_rows
 
     say = terminal.speaker(quiet)
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
@@ -49,16 +49,17 @@ def place(
         outputs = Outputs(beside(source, ".placed.csv"), beside(source, ".placed.html"))
     outputs.check([map_file, source, reading.metadata])
 
+    terminal.use_threads(n_jobs)
     fit, job = read_fit(map_file), Job(device=device or "cpu", n_jobs=n_jobs, verbose=not quiet)
     table = read_new_rows(source, reading, fit)
     name = terminal.name_of(source)
     say(*table.describe(name))
-    prepared = prepare_like(fit, table, choices)
+    prepared = prepare_new_rows(fit, table, choices)
     say(*prepared.notes)
     contents = page_contents(prepared, page_columns or None)
     with terminal.notices(quiet):
         title = f"{name} in {map_file.name}" if title is None else title
         result = place(fit, prepared, job, title=title)
-        say(result.scores_line())
+        say(*result.lines())
         for line in write_outputs(result, outputs, contents, source):
             say(line)

@@ -5,8 +5,8 @@ import click
 # By the name of the parameter that a flag sets.
 _SECTIONS = {
     "Outputs": "table page figure title color clusters page_columns model audit",
-    "Reading the file": "sep decimal encoding header sheet use metadata",
-    "Choosing features": "columns exclude scale na keep_values",
+    "Reading the file": "sep decimal encoding header sheet use metadata transpose plain",
+    "Choosing features": "columns exclude scale cofactor compensate na keep_values",
     "Shaping the map": "n_components perplexity metric pca init exaggeration dof separation "
     "global_weight density_weight kernel",
     "Optimising": "max_iter learning_rate early_exaggeration method optimizer random_state",

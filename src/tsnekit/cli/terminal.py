@@ -25,8 +25,18 @@ def speaker(quiet: bool) -> Callable[..., None]:
     return _keep_quiet if quiet else say
 
 
+def use_threads(n_jobs: int | None) -> None:
+    """Holds all that the running command does from here on, reading and writing too, to so many threads."""
+    from tsnekit.io.read import arrow_threads
+    from tsnekit.runtime import parallel
+
+    context = click.get_current_context()
+    context.with_resource(parallel.threads(n_jobs))
+    context.with_resource(arrow_threads(parallel.thread_count()))
+
+
 def name_of(source: Path | IO[bytes]) -> str:
-    return source.name if isinstance(source, Path) else "standard input"
+    return (source.name or source.resolve().name) if isinstance(source, Path) else "standard input"
 
 
 def _keep_quiet(*lines: str) -> None:

@@ -72,7 +72,7 @@ def read_table(source: Source | str | PathLike[str], options: ReadOptions | None
     from tsnekit.runtime import parallel
 
     options = options or ReadOptions()
-    with parallel.threads(), _arrow_threads(parallel.thread_count()):
+    with parallel.threads(), arrow_threads(parallel.thread_count()):
         table = _read(_as_source(source), options)
         if options.metadata is not None:
             from tsnekit.io.metadata import with_metadata
@@ -135,7 +135,7 @@ _arrow_counts: list[int] = []
 
 
 @contextmanager
-def _arrow_threads(count: int) -> Iterator[None]:
+def arrow_threads(count: int) -> Iterator[None]:
     """Arrow has one pool for the whole process. The last reader to end gives it back as it was."""
     with _arrow_lock:
         _arrow_counts.append(pa.cpu_count())

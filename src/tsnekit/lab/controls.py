@@ -106,7 +106,8 @@ DATA: dict[str, Control] = {
     "exclude": Text("Leave out", "Columns to keep out of the map: a,b,c. A star matches any text."),
     "na": Text("Code for missing", "A word or number, such as -999, that stands for a missing value."),
     "scale": Choice(
-        "Scaling", {"auto": "Automatic", "none": "None", "zscore": "z-scores", "counts": "Raw counts"}
+        "Scaling",
+        {"auto": "Automatic", "none": "None", "zscore": "z-scores", "rank": "Ranks", "counts": "Raw counts"},
     ),
     "metric": Choice("Distance", {"auto": "Automatic", "euclidean": "Euclidean", "cosine": "Cosine"}),
 }

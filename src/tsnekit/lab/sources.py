@@ -11,7 +11,8 @@ from tsnekit.io.columns import build_table
 from tsnekit.io.read import read_table
 from tsnekit.io.table import ReadOptions, StoredMatrix, Table
 from tsnekit.lab.controls import MOST_ROWS, View
-from tsnekit.prepare.plan import Prepared, prepare
+from tsnekit.prepare.plan import prepare
+from tsnekit.prepare.prepared import Prepared
 from tsnekit.prepare.selection import Choices
 
 
@@ -60,8 +61,7 @@ class Source:
     @property
     def columns(self) -> list[str]:
         """Those that can colour the map."""
-        recipe = self.prepared.recipe
-        return [*self.prepared.carried, *([] if recipe.unnamed_width else recipe.columns)]
+        return list(dict.fromkeys([*self.prepared.carried, *self.prepared.named_features]))
 
     @property
     def row_numbers(self) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array
 
 from tsnekit.io.columns import build_table
 from tsnekit.io.table import ReadOptions, StoredMatrix, Table
-from tsnekit.prepare.recipe import Recipe, folded
+from tsnekit.prepare.names import folded
+from tsnekit.prepare.recipe import Recipe
 
 
 def as_table(X: Any, recipe: Recipe) -> Table:
@@ -16,13 +17,21 @@ def as_table(X: Any, recipe: Recipe) -> Table:
     if isinstance(X, pd.DataFrame) and all(isinstance(name, int) for name in X.columns):
         X = X.to_numpy()
     if hasattr(X, "columns"):
-        wanted = {folded(name) for name in (*recipe.columns, *recipe.spillover_columns, recipe.matrix or "")}
+        # A marker may go by its detector, or by another program's spelling of it.
+        wanted = {
+            folded(str(name).strip())
+            for name in (*(X.columns if recipe.markers else recipe.columns), recipe.matrix or "")
+        }
         named = (
             X.items() if isinstance(X, pd.DataFrame) else ((name, X[name].to_numpy()) for name in X.columns)
         )
-        cells = [(name, values) for raw, values in named if folded(name := str(raw).strip()) in wanted]
-        return build_table(cells, len(X), ReadOptions())
-    X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        columns = [(name, values) for raw, values in named if folded(name := str(raw).strip()) in wanted]
+        return build_table(columns, len(X), ReadOptions())
+    if not sparse.issparse(X):
+        X = np.asarray(X, object if recipe.categories else None)
+        X = X if X.dtype.kind in "biuf" or recipe.categories else X.astype(np.float64)
+    if X.ndim != 2 or not X.shape[0]:
+        raise ValueError(f"X must have rows and columns, but its shape is {X.shape}.")
     if X.shape[1] != (width := recipe.unnamed_width or len(recipe.columns)):
         raise ValueError(
             f"X has {X.shape[1]:,} columns, and the map was made from {width:,}. Give those in order, "

@@ -1,169 +1,184 @@
 """Writes the recipe for a table as a careful analyst would, with a line for each choice."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tsnekit.io.table import Table, counted, listed
+from tsnekit.io.table import Table, listed
 from tsnekit.prepare import scaling
-from tsnekit.prepare.cytometry import is_mass
-from tsnekit.prepare.missing import column_medians, count_gaps, mostly_missing, refuse_missing_codes
+from tsnekit.prepare.categories import NO_CATEGORY, categories_of, is_text
+from tsnekit.prepare.channels import is_mass
+from tsnekit.prepare.cytometry import choose_transform
+from tsnekit.prepare.expression import N_COMPONENTS, Expression, Level, level_of
+from tsnekit.prepare.missing import Gaps, column_medians, refuse_missing_codes, without_na
+from tsnekit.prepare.prepared import Prepared, by_role
 from tsnekit.prepare.recipe import Features, Recipe
-from tsnekit.prepare.selection import Choices, Selection, by_reason, select, with_genes
+from tsnekit.prepare.roles import Role
+from tsnekit.prepare.scaling import Ranks, ZScores
+from tsnekit.prepare.selection import Choices, Selection, select, with_genes
+from tsnekit.prepare.series import are_components, numbered_series
+from tsnekit.runtime.memory import require
+from tsnekit.runtime.wording import option
 
-MASS_COFACTOR = 5.0
-FLOW_COFACTOR = 150.0
-
-
-@dataclass(frozen=True)
-class Prepared:
-    table: Table
-    recipe: Recipe
-    features: Features
-    measured: Any
-    """`recipe.measure(table)`: the features before gaps are filled and before scaling."""
-    carried: dict[str, str]
-    """Each carried column, with the reason."""
-    color: list[str]
-    metric: str
-    scaling: str
-    notes: tuple[str, ...]
+_PANEL = 200  # fewer columns of processed expression are a chosen panel, and each one counts
+_ARRAY_RATIO = 20  # an array is usually meant as it stands, so only a far wider column gets it scaled
 
 
 def prepare(table: Table, choices: Choices | None = None, metric: str | None = None) -> Prepared:
-    """The features of a table. Unless `metric` is given, vectors get cosine and the rest Euclidean."""
+    """Choose a table's features, fill their gaps and put them on one scale, as `tsnekit embed` does.
+
+    Parameters
+    ----------
+    table : Table
+        From `read_table`, or from `table_from_frame` for a DataFrame.
+    choices : Choices, optional
+        The columns to map, exclude or colour by, their scale, and what counts as missing.
+    metric : str, optional
+        The distance that the map will use. By default vectors get cosine, and the rest Euclidean.
+
+    Returns
+    -------
+    Prepared
+        `features.values` is the matrix to map, `carried` names the other columns with the reason, `notes`
+        has a line on each choice, and `recipe.apply` does the same to another table.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from tsnekit.io.columns import table_from_frame
+    >>> frame = pd.DataFrame({"id": [7, 3, 9], "length": [39.1, 46.5, 50.0], "mass": [3750, 5200, 4100]})
+    >>> prepared = prepare(table_from_frame(frame))
+    >>> print(*prepared.notes, sep="\\n")
+    Features: 2 columns: length, mass
+    Carried (identifiers): id
+    Scaling: z-scores (mixed units). Distance: euclidean.
+    >>> prepared.features.values.round(1).tolist()
+    [[-1.1, -0.8], [0.2, 1.1], [0.9, -0.3]]
+    """
     choices = choices or Choices()
-    if metric in ("precomputed", "haversine") and choices.scale == "auto":
+    as_they_stand = metric in ("precomputed", "haversine")
+    if as_they_stand and choices.scale == "auto":
         choices = replace(choices, scale="none")
     if table.n_rows < 2:
         raise ValueError(f"A map needs at least 2 rows, and the file has {table.n_rows}.")
-    table = with_genes(table, choices.color)
-    selection = select(table, choices)
-    carried = dict(selection.carried)
-    recipe = _first_recipe(table, selection, choices)
-    measured = recipe.measure(table)
-    by_row, by_column = count_gaps(measured, recipe.columns)
+    if not table.cytometry and (choices.cofactor or not choices.compensate):
+        given = option("cofactor") if choices.cofactor else option("compensate", False)
+        raise ValueError(f"{given} is for the channels of an FCS file, which this is not.")
+    table, genes = with_genes(table, choices.color)
+    selection = select(table, choices, as_they_stand)
+    recipe, selection, filled = measured_and_filled(table, selection, choices, first_recipe)
+    recipe, why = _with_scaling(recipe, filled.values, table, choices)
+    is_vectors = recipe.matrix and table.matrix and table.matrix.kind == "vectors"
+    carried = selection.carried | dict.fromkeys(recipe.categories, Role.MAPPED) | genes
+    metric = metric or ("cosine" if is_vectors else "euclidean")
+    return Prepared(table, recipe, recipe.scale(filled), carried, selection.color, metric, why, choices)
 
-    too_sparse = by_column == table.n_rows if choices.columns else mostly_missing(by_row, by_column)
+
+def measured_and_filled(
+    table: Table, selection: Selection, choices: Choices, begin: Callable[..., Recipe]
+) -> tuple[Recipe, Selection, Features]:
+    """All that comes before scaling. Columns with too many gaps move to the carried ones."""
+    recipe = begin(table, selection, choices)
+    measured = recipe.measure(table)
+    gaps = Gaps.of(measured, recipe.columns)
+    too_sparse = gaps.by_column == table.n_rows if choices.columns else gaps.mostly_missing
     if too_sparse.any():
         names = np.array(recipe.columns, dtype=object)
-        carried |= dict.fromkeys(names[too_sparse], "more than half missing")
-        recipe = _first_recipe(
-            table, replace(selection, features=list(names[~too_sparse]), carried=carried), choices
-        )
-        measured = measured[:, ~too_sparse]
-        by_row, by_column = count_gaps(measured, recipe.columns)
-    if (n_usable := np.count_nonzero(by_row < len(recipe.columns))) < 2:
+        carried = selection.carried | dict.fromkeys(names[too_sparse], Role.MOSTLY_MISSING)
+        selection = replace(selection, features=list(names[~too_sparse]), carried=carried)
+        recipe, measured = begin(table, selection, choices), measured[:, ~too_sparse]
+        gaps = Gaps.of(measured, recipe.columns)
+    if (n_usable := np.count_nonzero(gaps.has_values)) < 2:
         raise ValueError(f"A map needs at least 2 rows with values, and the file has {n_usable}.")
     if not selection.in_matrix and not table.cytometry:
-        refuse_missing_codes(dict(zip(recipe.columns, measured.T, strict=True)), choices.keep_values)
-
+        refuse_missing_codes(recipe.columns, recipe.numbers(measured), choices.keep_values)
     if isinstance(measured, np.ndarray):
-        recipe = replace(recipe, medians=column_medians(measured, by_column > 0))
-    filled = recipe.fill(measured, by_row)
-    recipe, how = _with_scaling(recipe, filled.values, table, selection, choices)
-    is_vectors = selection.in_matrix and table.matrix is not None and table.matrix.kind == "vectors"
-    metric = metric or ("cosine" if is_vectors else "euclidean")
-    notes = [
-        f"Features: {describe_features(recipe, selection.in_matrix)}",
-        *describe_carried(carried),
-        *describe_gaps(filled),
-        f"Scaling: {how}. Distance: {metric}.",
-    ]
-    return Prepared(
-        table, recipe, recipe.scale(filled), measured, carried, selection.color, metric, how, tuple(notes)
-    )
+        medians = column_medians(measured, gaps.by_column > 0)
+        medians[len(medians) - len(recipe.categories) :] = NO_CATEGORY
+        recipe = replace(recipe, medians=medians)
+    return recipe, selection, recipe.fill(measured, gaps)
 
 
-def _first_recipe(table: Table, selection: Selection, choices: Choices) -> Recipe:
-    """The steps that need no statistics of the data."""
-    if not selection.features:
-        found = "; ".join(
-            f"{reason}: {listed(names, 4)}" for reason, names in by_reason(selection.carried).items()
-        )
+def first_recipe(table: Table, selection: Selection, choices: Choices) -> Recipe:
+    """The steps that measure."""
+    names, na = selection.features, list(choices.na)
+    if not names:
+        found = "; ".join(f"{role}: {listed(names, 4)}" for role, names in by_role(selection.carried).items())
         raise ValueError(
-            f"No column is left to map ({found or 'there are none'}). Choose some with --columns, "
-            "or check --sep and --decimal."
+            f"No column is left to map ({found or 'there are none'}). Choose some with {option('columns')}, "
+            f"or check {option('sep')} and {option('decimal')}."
         )
-    recipe = Recipe(selection.features, na=list(choices.na))
     if selection.in_matrix and (matrix := table.matrix):
-        return replace(
-            recipe, matrix=matrix.key, unnamed_width=None if matrix.names else matrix.values.shape[1]
-        )
-    if (cytometry := table.cytometry) and choices.scale != "none":
-        return replace(
-            recipe,
-            spillover_columns=cytometry.spillover_columns,
-            spillover=cytometry.spillover,
-            cofactor=MASS_COFACTOR if is_mass(cytometry) else FLOW_COFACTOR,
-        )
-    return recipe
-
-
-def _with_scaling(
-    recipe: Recipe, values: Any, table: Table, selection: Selection, choices: Choices
-) -> tuple[Recipe, str]:
-    scale, why = choices.scale, "as asked"
-    if scale == "auto":
-        scale, why = _usual_scale(values, table, selection)
-    steps = ["the file's compensation"] * (recipe.spillover is not None)
-    if recipe.cofactor:
-        steps.append(f"arcsinh with cofactor {recipe.cofactor:g}")
-    if scale == "zscore":
-        if not isinstance(values, np.ndarray):
-            raise ValueError(
-                "--scale zscore would make the sparse matrix dense. Give --scale none or counts."
-            )
-        varies = values.max(axis=0) > values.min(axis=0)
-        spread = np.where(varies, values.std(axis=0, ddof=1, dtype=np.float64), 1)
-        recipe = replace(recipe, center=values.mean(axis=0, dtype=np.float64), spread=spread)
-        steps.append("z-scores")
-    if scale == "counts":
-        totals = scaling.row_totals(values)
-        depth = float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
-        recipe = replace(recipe, depth=depth)
-        steps += [f"depth normalisation to {depth:,.0f}", "log1p"]
-        if min(values.shape) > scaling.N_COMPONENTS:
-            center, components = scaling.principal_axes(values, depth)
-            recipe = replace(recipe, center=center, components=components)
-            steps.append(f"{scaling.N_COMPONENTS} principal components")
-    return recipe, f"{', '.join(steps) or 'none'} ({why})"
-
-
-def _usual_scale(values: Any, table: Table, selection: Selection) -> tuple[Any, str]:
+        return Recipe(names, matrix.key, None if matrix.names else matrix.values.shape[1], na)
     if table.cytometry:
-        return "none", "mass cytometry" if is_mass(table.cytometry) else "flow cytometry"
-    if selection.in_matrix and table.matrix:
-        raw = table.matrix.kind == "expression" and scaling.are_counts(values)
-        if raw:
-            return "counts", "raw counts"
-        return "none", "vectors" if table.matrix.kind == "vectors" else "an array"
-    if selection.is_series:
-        return "none", "a numbered series"
-    if scaling.in_mixed_units(values, named=table.has_header):
-        return "zscore", "mixed units"
-    return "none", "the columns share a scale"
-
-
-def describe_features(recipe: Recipe, in_matrix: bool) -> str:
-    columns = counted(len(recipe.columns), "column")
-    if recipe.unnamed_width:
-        return f"{columns} of {recipe.matrix}"
-    return f"{columns}{f' of {recipe.matrix}' if in_matrix else ''}: {listed(recipe.columns, 14)}"
-
-
-def describe_carried(carried: dict[str, str]) -> list[str]:
-    return [f"Carried ({reason}): {listed(names, 14)}" for reason, names in by_reason(carried).items()]
-
-
-def describe_gaps(features: Features) -> list[str]:
-    notes = []
-    if n_rows := np.count_nonzero(features.n_imputed):
-        cells = counted(features.n_imputed.sum(), "cell")
-        notes.append(
-            f"Missing: the column's median fills {cells} in {counted(n_rows, 'row')}, marked as imputed."
+        if others := [name for name in names if name not in table.cytometry.channels]:
+            raise ValueError(f"{option('columns')} names {listed(others)}, but only channels can be mapped.")
+        markers = choose_transform(
+            table, names, choices.cofactor, choices.compensate, choices.scale != "none"
         )
-    if n_rows := np.count_nonzero(~features.has_values):
-        notes.append(f"Not mapped: {counted(n_rows, 'row')} without any value, kept with empty coordinates.")
-    return notes
+        return Recipe(names, na=na, markers=markers)
+    texts = [name for name in names if choices.columns and is_text(without_na(table.columns[name], na))]
+    categories = {name: categories_of(name, table.columns[name], na) for name in texts}
+    return Recipe([*(name for name in names if name not in categories), *texts], na=na, categories=categories)
+
+
+def _with_scaling(recipe: Recipe, values: Any, table: Table, choices: Choices) -> tuple[Recipe, str]:
+    """The whole recipe, and the reason for its scaling."""
+    numbers, why = recipe.numbers(values), "as asked"
+    step: ZScores | Ranks | Expression | None = None
+    if not numbers.shape[1]:
+        why = "there are no numbers"
+    elif choices.scale == "auto":
+        step, why = _usual_scaling(recipe, numbers, table)
+    elif choices.scale == "counts":
+        if recipe.categories:
+            raise ValueError(f"{option('scale', 'counts')} cannot take text: {listed(recipe.categories)}.")
+        step = Expression.fit(numbers, _level(recipe, numbers, table), normalize=True)
+    elif choices.scale != "none":
+        if not isinstance(numbers, np.ndarray):
+            raise ValueError(
+                f"{option('scale', choices.scale)} would make the sparse matrix dense. "
+                f"Give {option('scale', 'none')} or {option('scale', 'counts')}."
+            )
+        step = Ranks.of(numbers) if choices.scale == "rank" else ZScores.plain(numbers)
+    weight = 1.0
+    if recipe.categories and step is None and numbers.shape[1]:
+        weight = float(np.sqrt(numbers.var(axis=0).mean())) or 1.0
+    return replace(recipe, scaling=step, category_weight=weight), why
+
+
+def _usual_scaling(recipe: Recipe, values: Any, table: Table) -> tuple[ZScores | Expression | None, str]:
+    if table.cytometry:
+        return None, "mass cytometry" if is_mass(table.cytometry) else "flow cytometry"
+    if recipe.matrix and table.matrix:
+        if table.matrix.kind in ("expression", "counts"):
+            level = _level(recipe, values, table)
+            is_wide = values.shape[1] > _PANEL
+            normalize = level == Level.COUNTS or (level == Level.NORMALIZED and is_wide)
+            if normalize or (level == Level.LOGS and is_wide and values.shape[0] > N_COMPONENTS):
+                return Expression.fit(values, level, normalize), level
+            return None, level if is_wide else "an array"
+        if table.matrix.kind == "vectors":
+            return None, "vectors"
+        is_measured = isinstance(values, np.ndarray) and not are_components(recipe.columns)
+        if not is_measured or scaling.are_one_array(values, _ARRAY_RATIO):
+            return None, "an array"
+    elif not table.has_header or numbered_series(recipe.columns) == [recipe.columns]:
+        are_meant = are_components(recipe.columns)
+        if not are_meant and scaling.are_skewed_amounts(values):
+            return ZScores.robust(values), "skewed amounts"
+        if are_meant or scaling.are_one_array(values):
+            return None, "a numbered series" if table.has_header else "the columns share a scale"
+    elif not scaling.differ_in_spread(values):
+        if not scaling.have_far_values(values):
+            return None, "the columns share a scale"
+        return ZScores.robust(values), "some values lie far out"
+    require(10 * values.size, "Scaling the features", f"Give {option('scale', 'none')}.")
+    return ZScores.robust(values), "mixed units"
+
+
+def _level(recipe: Recipe, values: Any, table: Table) -> Level:
+    is_stated = recipe.matrix and table.matrix and table.matrix.kind == "counts"
+    return Level.COUNTS if is_stated else level_of(values)

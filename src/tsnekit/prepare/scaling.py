@@ -1,59 +1,167 @@
-"""Puts features on a common scale: z-scores for measurements, log-normalisation for counts."""
+"""Puts measurements on one scale, so that neither one column nor a few rows decide the map."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from tsnekit.prepare.missing import row_blocks
-from tsnekit.prepare.roles import is_whole
+from tsnekit.io.table import listed
+from tsnekit.runtime.seeds import some_of
 
-N_COMPONENTS = 50
-MOST_CELLS_FOR_COMPONENTS = 50_000
+# Normal values pass it once in 16,000, so ordinary columns keep their z-scores.
+LIMIT = 4.0
+_SKEWED = 1.5  # without the outer 1 %, an exponential distribution has 1.7 and a half-normal one 0.9
+_MOST_SAMPLED = 100_000
+_LONG = 10  # columns; in fewer, a smooth run of spreads may be chance
 
 
-def in_mixed_units(values: np.ndarray, named: bool) -> bool:
-    """Whether the widest column spreads over twice as far as the narrowest.
+@dataclass(frozen=True)
+class ZScores:
+    center: np.ndarray
+    spread: np.ndarray
+    cofactors: np.ndarray | None = None
+    """A column with a positive one first becomes arcsinh(x / cofactor): a logarithm that can take zero."""
+    limit: float | None = None
+    """Beyond it, scores grow only by their logarithm."""
 
-    Without names, columns that are all centred (components, embeddings) or mostly share a ceiling (pixels,
-    ratings) are taken for an array.
-    """
-    spreads = values.std(axis=0)
-    varies = np.ptp(values, axis=0) > 0
-    if not varies.any() or spreads.max() <= 2 * spreads[varies].min():
+    @classmethod
+    def plain(cls, values: np.ndarray) -> "ZScores":
+        varies = values.max(axis=0) > values.min(axis=0)
+        spread = np.where(varies, values.std(axis=0, ddof=1, dtype=np.float64), 1)
+        return cls(values.mean(axis=0, dtype=np.float64), spread)
+
+    @classmethod
+    def robust(cls, values: np.ndarray) -> "ZScores":
+        """Skewed amounts get a log-like scale, and outliers neither set the spread nor lie far out."""
+        cofactors = np.array([_cofactor(column) for column in sampled(values).T])
+        bulk = _softened(values, cofactors)
+        np.clip(bulk, *_fences(sampled(bulk)), out=bulk)
+        plain = cls.plain(bulk)
+        return cls(plain.center, plain.spread, cofactors, LIMIT)
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        scores = _softened(values, self.cofactors)
+        scores -= self.center
+        scores /= self.spread
+        if self.limit is not None:
+            far = scores[is_far := (scores > self.limit) | (scores < -self.limit)]
+            scores[is_far] = np.copysign(self.limit + np.log1p(abs(far) - self.limit), far)
+        return scores
+
+    def steps(self, names: list[str]) -> list[str]:
+        skewed = [] if self.cofactors is None else [names[i] for i in np.flatnonzero(self.cofactors)]
+        return [f"a log-like scale for the skewed {listed(skewed)}; then z-scores" if skewed else "z-scores"]
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Each value's rank in its column, evenly spread with a variance of one. Equal values share a rank."""
+
+    levels: list[np.ndarray]
+    """Each column's distinct values, rising."""
+    scores: list[np.ndarray]
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Ranks":
+        sample = sampled(values)
+        distinct = [np.unique(column.astype(np.float64), return_counts=True) for column in sample.T]
+        shares = [(np.cumsum(counts) - counts / 2) / len(sample) for _, counts in distinct]
+        return cls([levels for levels, _ in distinct], [(share - 0.5) * np.sqrt(12) for share in shares])
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return np.array(
+            [np.interp(*parts) for parts in zip(values.T, self.levels, self.scores, strict=True)]
+        ).T
+
+    def steps(self, names: list[str]) -> list[str]:
+        return ["ranks"]
+
+
+def sampled(values: np.ndarray, most: int = _MOST_SAMPLED) -> np.ndarray:
+    """Random rows: every tenth could fall in step with a table's own rhythm."""
+    return values if len(values) <= most else values[some_of(len(values), most, 0)]
+
+
+def differ_in_spread(values: np.ndarray) -> bool:
+    spreads = _spreads(values)
+    return bool(spreads.max(initial=0) > 2 * spreads.min(initial=np.inf))
+
+
+def have_far_values(values: np.ndarray) -> bool:
+    """Whether a column is heavily skewed, or owes a tenth of its spread to outliers."""
+    sample = sampled(values)
+    bulk = sample.clip(*_fences(sample))
+    return any(map(_cofactor, sample.T)) or bool((bulk.std(axis=0) < 0.9 * sample.std(axis=0)).any())
+
+
+def are_skewed_amounts(values: np.ndarray) -> bool:
+    """Whether most of up to 100 columns are skewed, as sales by month are. Pixels do not count."""
+    sample = sampled(values, 5000)
+    if sample.shape[1] > 10 * _LONG or _share_a_ceiling(sample):
         return False
-    centred = (abs(values.mean(axis=0)) <= spreads).all() and (values.min(axis=0) < 0)[varies].all()
-    _, sharing = np.unique(values.max(axis=0)[varies], return_counts=True)
-    return named or not (centred or sharing.max() > max(1, varies.sum() / 2))
+    return np.count_nonzero([_cofactor(column) for column in sample.T]) > sample.shape[1] / 2
 
 
-def are_counts(values: Any) -> bool:
-    blocks = (
-        (values[rows] for rows in row_blocks(values)) if isinstance(values, np.ndarray) else [values.data]
+def are_one_array(values: np.ndarray, ratio: float = 2) -> bool:
+    """Whether columns without telling names are in one unit, although some spread `ratio` times as far."""
+    sample = sampled(values, max(1000, 2**20 // values.shape[1])).astype(np.float64)
+    sample = sample[:, np.ptp(sample, axis=0) > 0]
+    spreads = _spreads(sample)
+    if len(spreads) < 2 or spreads.max() <= ratio * np.quantile(spreads, 0.25, method="lower"):
+        return True
+    variances = (spreads / spreads.max()) ** 2
+    n_deciding = variances.sum() ** 2 / (variances**2).sum()  # the effective number of columns
+    steps = spreads[1:] / spreads[:-1]
+    is_centered = (abs(sample.mean(axis=0)) <= spreads).all() and (sample.min(axis=0) < 0).all()
+    return bool(
+        n_deciding > 2 * _LONG  # an embedding
+        or (is_centered and (steps.max() < 1.5 or n_deciding > len(spreads) / 2))  # components
+        or (len(spreads) >= _LONG and steps.max() < 2 and steps.min() > 1 / 2)  # a spectrum or a time course
+        or _share_a_ceiling(sample)
     )
-    return all(block.min(initial=0) >= 0 and is_whole(block) for block in blocks)
 
 
-def row_totals(counts: Any) -> np.ndarray:
-    return np.asarray(counts.sum(axis=1, dtype=np.float64)).ravel()
+def _share_a_ceiling(values: np.ndarray) -> bool:
+    """As pixels and ratings do."""
+    return bool(np.count_nonzero(values.max(axis=0) == values.max()) > max(1, values.shape[1] / 4))
 
 
-def log_normalized(counts: Any, depth: float) -> Any:
-    """log(1 + count) after scaling each row to the total `depth`; sparse, because counts are mostly zero."""
-    from scipy import sparse
-
-    values = sparse.csr_array(counts.astype(np.float32))
-    if values.data.min(initial=0) < 0:
-        raise ValueError("Some values are negative, so they cannot be normalised as counts.")
-    totals = row_totals(values)
-    values.data *= np.repeat(depth / np.where(totals > 0, totals, 1), np.diff(values.indptr))
-    np.log1p(values.data, out=values.data)
-    return values
+def _spreads(values: np.ndarray) -> np.ndarray:
+    return values.std(axis=0, dtype=np.float64)[values.max(axis=0) > values.min(axis=0)]
 
 
-def principal_axes(counts: Any, depth: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the leading components of the log-normalised counts."""
-    from sklearn.decomposition import PCA
+def _fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Beyond them lie a column's outliers: 4.9 standard deviations out, for normal values."""
+    low = np.quantile(values, 0.05, axis=0, method="higher").astype(np.float64)
+    high = np.quantile(values, 0.95, axis=0, method="lower").astype(np.float64)
+    # A column of nearly one value has no bulk to measure, and a handful of rows has no outliers.
+    reach = np.where((high > low) & (len(values) >= 20), high - low, np.inf)
+    return low - reach, high + reach
 
-    rows = np.sort(np.random.default_rng(0).permutation(counts.shape[0])[:MOST_CELLS_FOR_COMPONENTS])
-    pca = PCA(N_COMPONENTS, svd_solver="arpack", random_state=0).fit(log_normalized(counts[rows], depth))
-    return pca.mean_, pca.components_
+
+def _softened(values: np.ndarray, cofactors: np.ndarray | None) -> np.ndarray:
+    softened = np.array(values, np.float64)
+    for column, cofactor in enumerate(() if cofactors is None else cofactors):
+        if cofactor:
+            softened[:, column] = np.arcsinh(softened[:, column] / cofactor)
+    return softened
+
+
+def _cofactor(column: np.ndarray) -> float:
+    """Where a heavily skewed amount turns from linear to logarithmic; 0 for any other column."""
+    ordered = np.sort(column.astype(np.float64))
+    tail = len(ordered) // 100 + 1
+    bulk = ordered.clip(ordered[min(tail, len(ordered) - 1)], ordered[max(-tail - 1, -len(ordered))])
+    if len(bulk) < 20 or np.count_nonzero(np.diff(bulk)) < 8:  # a few levels are a rating or a flag
+        return 0.0
+    if (skew := _skewness(bulk)) < _SKEWED:
+        return 0.0
+    # Chosen on 181 published tables, for keeping rows of one label together. Noise around zero, which the
+    # mean and any negative values betray, must not be stretched into structure.
+    noise = -5 * np.median(bulk[bulk < 0]) if bulk[0] < 0 else 0
+    cofactor = max(np.quantile(abs(bulk[bulk != 0]), 0.25), abs(bulk).mean() / 4, noise)
+    return float(cofactor) if abs(_skewness(np.arcsinh(bulk / cofactor))) < 0.75 * skew else 0.0
+
+
+def _skewness(values: np.ndarray) -> float:
+    scores = (values - values.mean()) / values.std()
+    return float((scores * scores * scores).mean())

@@ -25,6 +25,11 @@ def numbered_series(names: list[str]) -> list[list[str]]:
     return chosen if 2 * sum(map(len, chosen)) >= len(names) else []
 
 
+def are_components(names: list[str]) -> bool:
+    """Whether the names say that the columns' spreads are meant: PC1, dim_2, emb3."""
+    return all(_COMPONENTS.fullmatch(_NUMBER.sub("#", name.lower())) for name in names)
+
+
 def _is_run(pattern: str, names: list[str]) -> bool:
     """Whether the numbers count up with few gaps, unlike those of CD3, CD8 and CD45."""
     if len(names) < 2 or "#" not in pattern:

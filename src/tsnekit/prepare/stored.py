@@ -1,10 +1,16 @@
 """A recipe as the keys of a saved map, and back. docs/saved-format.md describes them."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from tsnekit.prepare.cytometry import MarkerTransform
+from tsnekit.prepare.expression import Expression, Level
 from tsnekit.prepare.recipe import Recipe
+from tsnekit.prepare.scaling import Ranks, ZScores
+
+_LEVELS = {"counts": Level.COUNTS, "normalized": Level.NORMALIZED, "logs": Level.LOGS, None: None}
 
 
 def to_stored(recipe: Recipe) -> dict[str, Any]:
@@ -14,40 +20,108 @@ def to_stored(recipe: Recipe) -> dict[str, Any]:
         "matrix": recipe.matrix,
         "unnamed_width": recipe.unnamed_width,
         "na": recipe.na,
-        "spillover_columns": recipe.spillover_columns,
-        "spillover": recipe.spillover,
-        "cofactor": recipe.cofactor,
+        "markers": recipe.markers and asdict(recipe.markers),
+        "categories": list(recipe.categories.values()),
+        "category_weight": recipe.category_weight,
         "medians": recipe.medians,
-        "depth": recipe.depth,
-        "center": recipe.center,
-        "spread": recipe.spread,
-        "components": recipe.components,
+        "scaling": recipe.scaling and _stored_scaling(recipe.scaling),
     }
 
 
 def from_stored(stored: dict[str, Any], width: int, version: int) -> Recipe:
     """The recipe of a map whose data has `width` columns. Raises ValueError or KeyError if it is damaged."""
-    columns, spilt = _names(stored["columns"]), _names(stored["spillover_columns"])
-    count = len(columns)
-    recipe = Recipe(
+    stored = _from_version1(stored) if version == 1 else stored
+    columns, categories = _names(stored["columns"]), [_names(names) for names in stored["categories"]]
+    n_numeric = len(columns) - len(categories)
+    scaling = stored["scaling"] and _scaling(stored["scaling"], n_numeric)
+    components = scaling.components if isinstance(scaling, Expression) else None
+    if width != (n_numeric if components is None else len(components)) + sum(map(len, categories)):
+        raise ValueError("the recipe's columns do not match the data")
+    markers = stored["markers"] and MarkerTransform(**stored["markers"])
+    if markers:
+        n_spilt = len(_names(markers.spillover_columns))
+        _numbers(stored["markers"], "spillover", n_spilt, n_spilt)
+        if markers.markers != columns:
+            raise ValueError("the recipe's markers are not its columns")
+    return Recipe(
         columns=columns,
         matrix=stored["matrix"],
         unnamed_width=stored["unnamed_width"],
         na=_names(stored["na"]),
-        spillover_columns=spilt,
-        spillover=_numbers(stored, "spillover", len(spilt), len(spilt)),
-        cofactor=_numbers(stored, "cofactor"),
-        medians=_numbers(stored, "medians", count),
-        depth=_numbers(stored, "depth"),
-        center=_numbers(stored, "center", count),
-        spread=_numbers(stored, "spread", count),
-        components=_numbers(stored, "components", width, count),
+        markers=markers,
+        categories=dict(zip(columns[n_numeric:], categories, strict=True)),
+        category_weight=float(_numbers(stored, "category_weight")),
+        medians=_numbers(stored, "medians", len(columns)),
+        scaling=scaling,
     )
-    if recipe.components is None and count != width:
-        raise ValueError("the recipe's columns do not match the data")
-    if (recipe.components is not None or recipe.spread is not None) != (recipe.center is not None):
+
+
+def _stored_scaling(step: ZScores | Ranks | Expression) -> dict[str, Any]:
+    if isinstance(step, Ranks):
+        return {"kind": "rank", "levels": step.levels, "scores": step.scores}
+    if isinstance(step, ZScores):
+        scores = {"center": step.center, "spread": step.spread}
+        return {"kind": "zscore", "cofactors": step.cofactors, **scores, "limit": step.limit}
+    return {
+        "kind": "expression",
+        "level": {level: key for key, level in _LEVELS.items()}[step.level],
+        "depth": step.depth,
+        "shares": step.shares,
+        "genes": step.genes,
+        "ceilings": step.ceilings,
+        "center": step.center,
+        "components": step.components,
+    }
+
+
+def _scaling(stored: dict[str, Any], count: int) -> ZScores | Ranks | Expression:
+    if stored["kind"] == "rank":
+        shapes = [np.shape(levels) for levels in stored["levels"]]
+        if len(shapes) != count or shapes != [(np.size(scores),) for scores in stored["scores"]]:
+            raise ValueError("the recipe's ranks do not match its columns")
+        return Ranks(stored["levels"], stored["scores"])
+    if (stored["center"] is None) != (
+        stored["spread" if stored["kind"] == "zscore" else "components"] is None
+    ):
         raise ValueError("the recipe's scaling is incomplete")
-    return recipe
+    if stored["kind"] == "zscore":
+        center, spread, cofactors = (
+            _numbers(stored, key, count) for key in ("center", "spread", "cofactors")
+        )
+        return ZScores(center, spread, cofactors, _numbers(stored, "limit"))
+    if stored["kind"] != "expression":
+        raise ValueError(f"its scaling is {stored['kind']!r}, which may come from a newer tsnekit")
+    genes, n_used = stored["genes"], count
+    if genes is not None:
+        if genes.ndim != 1 or genes.dtype.kind != "i" or not np.isin(genes, range(count)).all():
+            raise ValueError("the recipe's genes are not among its columns")
+        n_used = len(genes)
+    return Expression(
+        level=_LEVELS[stored["level"]],
+        depth=_numbers(stored, "depth"),
+        shares=_numbers(stored, "shares", count),
+        genes=genes,
+        ceilings=_numbers(stored, "ceilings", n_used),
+        center=_numbers(stored, "center", n_used),
+        components=_numbers(stored, "components", *np.shape(stored["components"])[:1], n_used),
+    )
+
+
+def _from_version1(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had one flat list of steps, and knew neither text, ranks nor variable genes."""
+    markers = scaling = None
+    if _numbers(old, "cofactor"):
+        channels = (old["columns"], old["spillover_columns"], old["spillover"], old["cofactor"])
+        markers = asdict(MarkerTransform.of_version1(*channels))
+    if old["depth"] is not None:
+        # Only a matrix was normalised unasked, and then it held counts.
+        scaling = {"kind": "expression", "level": "counts" if old["matrix"] else None}
+    elif old["spread"] is not None or old["center"] is not None:
+        scaling = {"kind": "zscore"}
+    if scaling:
+        scaling |= old | dict.fromkeys(("shares", "genes", "ceilings", "cofactors", "limit"))
+    steps = {"markers": markers, "scaling": scaling}
+    return old | steps | {"categories": [], "category_weight": 1.0}
 
 
 def _names(names: Any) -> list[str]:

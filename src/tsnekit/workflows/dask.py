@@ -1,10 +1,8 @@
 """From Parquet files to a folder of Parquet files with their map, on Dask's workers."""
 
 import copy
-import re
-import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +15,15 @@ from tsnekit.backends.dask.parts import Part, new_folder
 from tsnekit.backends.dask.tasks import chunk_bytes, kept, results, task
 from tsnekit.io.atomic import atomic_write
 from tsnekit.io.parquet import table_from_arrow
-from tsnekit.io.table import ReadOptions, unique_names
+from tsnekit.io.table import ReadOptions, Table, unique_names
 from tsnekit.pipeline.fit import fit
 from tsnekit.pipeline.place import place
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import Job, from_keywords
-from tsnekit.prepare.missing import count_gaps
-from tsnekit.prepare.plan import Prepared, prepare
-from tsnekit.prepare.recipe import Features, Recipe
-from tsnekit.prepare.selection import Choices
-from tsnekit.runtime import memory
+from tsnekit.prepare.prepared import Prepared
+from tsnekit.prepare.recipe import Recipe
+from tsnekit.prepare.roles import Roles
+from tsnekit.runtime import memory, wording
 from tsnekit.runtime.seeds import some_of
 from tsnekit.workflows.embed import describe_settings
 from tsnekit.workflows.result import Result
@@ -45,13 +42,14 @@ class Dataset:
         return sum(part.n_rows for part in self.parts)
 
     def sample(
-        self, count: int | None, seed: int, choices: Choices, metric: str | None
+        self, count: int | None, seed: int, prepare: Callable[[Table], Prepared]
     ) -> tuple[np.ndarray, Prepared]:
         """Random rows, and their features. By default, enough to choose the features by and to draw."""
         row_bytes = max(part.n_bytes / part.n_rows for part in self.parts)
         count = count or int(np.clip(chunk_bytes() / row_bytes, _LEAST_PREVIEW, _MOST_PREVIEW))
         count = min(count, self.n_rows)
-        memory.require(4 * count * row_bytes, f"A sample of {count:,} rows", "Give a smaller --sample.")
+        advice = f"Give a smaller {wording.option('sample')}."
+        memory.require(4 * count * row_bytes, f"A sample of {count:,} rows", advice)
         rows = some_of(self.n_rows, count, seed)
         sizes = [part.n_rows for part in self.parts]
         shares = zip(self.parts, chunks.by_chunk(rows, sizes), strict=True)
@@ -62,15 +60,8 @@ class Dataset:
             places = zip(self.parts, chunks.by_chunk(rows[[row]], sizes), strict=True)
             return next(part.name_row(at[0]) for part, at in places if len(at))
 
-        try:
-            with warnings.catch_warnings(record=True) as caught:
-                table = table_from_arrow(pa.concat_tables(tables).combine_chunks(), self.options)
-                prepared = prepare(table, choices, metric)
-        except ValueError as error:
-            raise ValueError(_located(error, name_row)) from error
-        for warning in caught:
-            warnings.warn(_located(warning.message, name_row), warning.category, stacklevel=2)
-        return rows, prepared
+        with wording.using(row=name_row):
+            return rows, prepare(table_from_arrow(pa.concat_tables(tables).combine_chunks(), self.options))
 
     def each(self, function: Callable[..., Any], prepared: Prepared, *columns: Sequence[Any]) -> list[Any]:
         """A task for each part: `function(the part, prepared like the sample, *its item of each column)`."""
@@ -84,7 +75,7 @@ def embed_all(
     """Fit every row. Returns their coordinates, and a result that shows the `rows` of the preview."""
     parameters = {"metric": preview.metric, "random_state": 0, **parameters}
     width, dtype = preview.features.values.shape[1], np.result_type(preview.features.values, np.float32)
-    features = kept(*data.each(lambda part: part.features, preview))
+    features = kept(*data.each(lambda part: replace(part.features, measured=None), preview))
     has_values = results("Reading", [part.has_values for part in features])
     values = [task(lambda part: np.asarray(part.values, dtype).reshape(-1, width), part) for part in features]
     X = chunks.stacked(values, [int(has.sum()) for has in has_values], (width,), dtype)
@@ -125,37 +116,35 @@ class _Preparation:
     schema: pa.Schema
     options: ReadOptions
     recipe: Recipe
-    carried: dict[str, str]
+    carried: Roles
 
     def of(self, part: Part) -> Prepared:
         table, recipe = table_from_arrow(part.read(self.schema), self.options), self.recipe
-        has_vectors = recipe.matrix is None or table.matrix is not None
-        measured = (
-            recipe.measure(table) if has_vectors else np.full((part.n_rows, len(recipe.columns)), np.nan)
-        )
-        gaps = count_gaps(measured, recipe.columns)[0]
-        if (has_values := gaps < len(recipe.columns)).any():
-            features = recipe.scale(recipe.fill(measured, gaps))
+        if recipe.matrix is not None and table.matrix is None:  # every vector of this part is missing
+            features = recipe.scale(recipe.fill(np.full((part.n_rows, len(recipe.columns)), np.nan)))
         else:
-            features = Features(measured[:0], has_values, 0 * gaps)
-        return Prepared(table, recipe, features, measured, self.carried, [], "", "", ())
+            features = recipe.apply(table, may_be_empty=True)
+        return Prepared(table, recipe, features, self.carried)
 
 
 def _take(part: Part, schema: pa.Schema, rows: np.ndarray) -> pa.Table:
     return part.read(schema).take(rows)
 
 
-def _located(message: object, name_row: Callable[[int], str]) -> str:
-    """A message counts the rows of a sample or a part, and the user needs those of a file."""
-    return re.sub(r"(?<= in )row (\d+)(?=[.,:]| and )", lambda row: name_row(int(row[1]) - 1), str(message))
-
-
 def _on_part(function: Callable[..., Any], preparation: _Preparation, part: Part, *arguments: Any) -> Any:
+    named = []
+
+    def name_row(row: int) -> str:
+        named.append(row)
+        return part.name_row(row)
+
     try:
-        prepared = preparation.of(part)
+        with wording.using(row=name_row):
+            prepared = preparation.of(part)
     except ValueError as error:
-        located = _located(error, part.name_row)
-        raise ValueError(located if str(part.path) in located else f"{part.path}: {error}") from error
+        if named:  # with its row, the message has named the file
+            raise
+        raise ValueError(f"{part.path}: {error}") from error
     return function(prepared, *arguments)
 
 

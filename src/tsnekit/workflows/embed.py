@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tsnekit.graph.distinct import distinct_rows
 from tsnekit.graph.metric import Metric
 from tsnekit.pipeline.fit import fit
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import Job, from_keywords
 from tsnekit.prepare.missing import row_blocks
-from tsnekit.prepare.plan import Prepared
+from tsnekit.prepare.prepared import Prepared
 from tsnekit.quality import neighbor_recall, trustworthiness
 from tsnekit.runtime import parallel
 from tsnekit.runtime.wording import option
@@ -22,12 +23,47 @@ MOST_ROWS_FOR_CENTRES = 100_000
 
 
 def embed(
-    prepared: Prepared, *, title: str, clusters: int | None = None, audit: str = "quick", **parameters: Any
+    prepared: Prepared,
+    *,
+    title: str = "t-SNE map",
+    clusters: int | None = None,
+    audit: str = "quick",
+    **parameters: Any,
 ) -> Result:
-    """Fit a map. `parameters` go to TSNE; the seed is 0 unless they give one.
+    """Map a prepared table, score the map and audit it, as `tsnekit embed` does.
 
-    `audit` is "quick", "full" (with refits) or "off".
+    Parameters
+    ----------
+    prepared : Prepared
+        From `prepare`.
+    title : str
+        The heading of the page and the figure.
+    clusters : int, optional
+        Also find this many k-means clusters of the features.
+    audit : {"quick", "full", "off"}, default "quick"
+        "full" adds refits.
+    **parameters
+        Those of `TSNE`. The seed is 0, and the metric that of `prepared`, unless they give another.
+
+    Returns
+    -------
+    Result
+        `coordinates()` has a position for each row of the table, and `table()` puts the carried columns
+        beside them. `scores` and `report` say how far to trust the map.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import tsnekit
+    >>> from tsnekit.io.columns import table_from_frame
+    >>> from tsnekit.prepare.plan import prepare
+    >>> frame = pd.DataFrame(tsnekit.datasets.sheet(n=60).X).assign(site=["north", "south"] * 30)
+    >>> result = embed(prepare(table_from_frame(frame)), clusters=2, perplexity=10)
+    >>> result.table().column_names
+    ['site', 'tsne0', 'tsne1', 'cluster']
     """
+    if audit not in ("quick", "full", "off"):
+        raise ValueError(f"{option('audit', audit)} is none of quick, full, off.")
     parameters = {"metric": prepared.metric, "random_state": 0, **parameters}
     X, (settings, job) = prepared.features.values, from_keywords(parameters)
     with parallel.threads(job.n_jobs):
@@ -35,9 +71,9 @@ def embed(
         mapped = replace(fit(X, settings, job), recipe=prepared.recipe)
         report = None if audit == "off" else audit_of(prepared, mapped, audit == "full")
         described = describe_settings(prepared, mapped, parameters)
-        return Result(
-            title, prepared, mapped, mapped.embedding, labels, described, _scores(X, mapped), report
-        )
+        Y, scores = mapped.embedding, _scores(X, mapped)
+        n_distinct = len(distinct_rows(Y, Metric("euclidean")).first)  # only equal rows share a place
+    return Result(title, prepared, mapped, Y, labels, described, scores, report, n_distinct=n_distinct)
 
 
 def describe_settings(prepared: Prepared, mapped: Fit, parameters: dict[str, Any]) -> dict[str, str]:
@@ -58,6 +94,7 @@ def k_means(X: Any, n_clusters: int, metric: Metric, seed: int | None) -> np.nda
     """Clusters of the features, numbered from the largest. Under cosine, only a row's direction counts."""
     from sklearn.cluster import KMeans
     from sklearn.preprocessing import normalize
+    from threadpoolctl import threadpool_limits
 
     if metric.is_precomputed:
         raise ValueError(f"{option('clusters')} needs features, which precomputed distances are not.")
@@ -71,10 +108,10 @@ def k_means(X: Any, n_clusters: int, metric: Metric, seed: int | None) -> np.nda
         return normalize(block) if metric.name == "cosine" else block
 
     sample = np.sort(np.random.default_rng(seed).permutation(X.shape[0])[:MOST_ROWS_FOR_CENTRES])
-    model = KMeans(n_clusters, n_init=10 if len(sample) <= 10_000 else 3, random_state=seed).fit(
-        points(sample)
-    )
-    labels = np.concatenate([model.predict(points(rows)) for rows in row_blocks(X)])
+    model = KMeans(n_clusters, n_init=10 if len(sample) <= 10_000 else 3, random_state=seed)
+    with threadpool_limits(parallel.thread_count(), "openmp"):
+        model.fit(points(sample))
+        labels = np.concatenate([model.predict(points(rows)) for rows in row_blocks(X)])
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from tsnekit.analysis.audit import audit
 from tsnekit.analysis.report import Report
 from tsnekit.pipeline.record import Fit
-from tsnekit.prepare.plan import Prepared
+from tsnekit.prepare.prepared import Prepared
 
 
 def audit_of(prepared: Prepared, fit: Fit, full: bool) -> Report:

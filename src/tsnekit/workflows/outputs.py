@@ -5,15 +5,18 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from tsnekit.io.atomic import atomic_write, check_writable
+from tsnekit.io.read import files_of, stem_of
 from tsnekit.io.table import Source
 from tsnekit.io.write import write_delimited
 from tsnekit.pipeline.saved import write_fit
 from tsnekit.runtime.extras import import_extra
+from tsnekit.runtime.wording import option
 from tsnekit.workflows.pictures import PageContents, color_name, refits_figure, result_figure, result_page
 from tsnekit.workflows.result import Result
 
@@ -39,9 +42,10 @@ class Outputs:
             self, refits=(named[0] if named else beside(source, ".tsne.csv")).with_suffix(".refits.png")
         )
 
-    def check(self, inputs: Iterable[Source | None]) -> None:
+    def check(self, inputs: Iterable[Source | str | None]) -> None:
         """Refuses a path that cannot be written, or that is an input or another output under any name."""
-        read = [status for source in inputs if (status := _status(source))]
+        files = (files_of(Path(source)) if isinstance(source, Path | str) else [source] for source in inputs)
+        read = [status for source in chain.from_iterable(files) if (status := _status(source))]
         wanted = ((self.table, TABLE_SUFFIXES), (self.page, PAGE_SUFFIXES), (self.figure, FIGURE_SUFFIXES))
         extras = ((self.refits, FIGURE_SUFFIXES), (self.model, (".tsne",)), (self.checkpoint, ()))
         taken = set()
@@ -66,12 +70,12 @@ def default_outputs(source: Source) -> Outputs:
 
 def beside(source: Source, ending: str) -> Path:
     """Such as cells.tsne.csv beside cells.csv.gz; here, if that folder is read-only."""
-    path = source if isinstance(source, Path) and source.is_file() else Path("stdin")
-    stem = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
+    path = source if isinstance(source, Path) and (source.is_file() or source.is_dir()) else Path("stdin")
+    path = path.resolve() if path.name in ("", "..") else path
     # The mode is looked at too, because root may write anywhere. Windows marks even Documents as read-only.
     is_open = os.name == "nt" or path.parent.stat().st_mode & 0o222
     folder = path.parent if is_open and os.access(path.parent, os.W_OK) else Path()
-    return folder / f"{stem}{ending}"
+    return folder / f"{stem_of(path)}{ending}"
 
 
 def write_outputs(
@@ -81,14 +85,17 @@ def write_outputs(
     if outputs.table:
         write_table(result, outputs.table, source)
         if outputs.table != STANDARD_OUTPUT:
-            yield f"Wrote {outputs.table}"
+            has_components = outputs.table.suffix.lower() == ".h5ad" and len(result.arrays()) > 1
+            yield f"Wrote {outputs.table}" + ", with the components beside the map in obsm." * has_components
     if outputs.model and result.fit:
         write_fit(result.fit, outputs.model)
         yield f"Wrote {outputs.model}, for tsnekit place. It holds the features of every row."
     among = list(result.prepared.carried) if outputs.figure else contents.carried
     name = color_name(result, among) if outputs.figure or outputs.page else None
     if name and name not in result.prepared.color:
-        yield f"Colour: {name}." + " (--color chooses another.)" * (result.clusters is None)
+        yield f"Colour: {name}." + f" ({option('color')} chooses another.)" * (result.clusters is None)
+    if name and name in result.prepared.shown_colors and (scale := result.prepared.shown_colors[name].scale):
+        yield f"Colour: {name}, on the {scale} scale."
     if outputs.figure:
         with atomic_write(outputs.figure) as draft:
             result_figure(result).savefig(draft)
@@ -114,7 +121,7 @@ def write_table(result: Result, path: Path, source: Source | None = None) -> Non
             from tsnekit.io.write_h5ad import write_h5ad
 
             original = source if isinstance(source, Path) and source.suffix.lower() == suffix else None
-            write_h5ad(draft, {"X_tsne": result.coordinates()}, result.carried(), result.added(), original)
+            write_h5ad(draft, result.arrays(), result.carried(), result.added(), original)
             return
         with draft.open("wb") as file:
             if suffix == ".npy":

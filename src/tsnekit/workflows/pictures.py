@@ -1,7 +1,6 @@
 """What of a result goes into its page and its figure."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,20 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsnekit.io.columns import as_text
-from tsnekit.io.table import ROW_NAME, Column, counted, listed
-from tsnekit.prepare.missing import codes_in
-from tsnekit.prepare.plan import Prepared
-from tsnekit.prepare.roles import named_like_label, words
-from tsnekit.prepare.scaling import log_normalized
-from tsnekit.prepare.selection import match_names
+from tsnekit.io.table import counted, listed
+from tsnekit.prepare.missing import codes_in, has_many_words, without_na
+from tsnekit.prepare.names import match_names
+from tsnekit.prepare.prepared import Prepared
+from tsnekit.prepare.roles import likeliest_label, naming_column
+from tsnekit.view.colors import FEW_NUMBERS
 from tsnekit.view.page import MOST_FEATURES, Page, page
-from tsnekit.workflows.result import Result, dense
+from tsnekit.workflows.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-MOST_GROUPS = 40
-"""A column with more distinct values is not chosen as the colour unasked."""
 
 
 @dataclass(frozen=True)
@@ -47,29 +43,57 @@ class PageContents:
 
 def page_contents(prepared: Prepared, only: Sequence[str] | None = None) -> PageContents:
     """All carried columns and the named features that vary most, or those of them that `only` matches."""
-    recipe = prepared.recipe
-    carried, features = list(prepared.carried), [] if recipe.unnamed_width else recipe.columns
+    carried, features = list(prepared.carried), prepared.named_features
     if only is not None:
-        wanted = {*match_names(only, [*carried, *features], "--page-columns"), *prepared.color}
+        wanted = {*match_names(only, [*carried, *features], "page_columns"), *prepared.color}
         carried, features = ([name for name in names if name in wanted] for names in (carried, features))
     if len(features) > MOST_FEATURES:
-        place = {name: i for i, name in enumerate(recipe.columns)}
-        variances = _variances(prepared)[[place[name] for name in features]]
-        features = [features[i] for i in np.sort(np.argsort(-variances, kind="stable")[:MOST_FEATURES])]
+        variances = dict(zip(prepared.recipe.columns, prepared.variances(), strict=True))
+        ranks = [-np.inf if name in prepared.color else -variances[name] for name in features]
+        features = [features[i] for i in np.sort(np.argsort(ranks, kind="stable")[:MOST_FEATURES])]
     return PageContents(carried, features)
 
 
 def result_page(result: Result, contents: PageContents | None = None) -> Page:
-    contents = contents or page_contents(result.prepared)
-    columns = _shown_columns(result, contents.carried)
+    """The page that `tsnekit embed --html` writes.
+
+    Parameters
+    ----------
+    result : Result
+        From `embed`.
+    contents : PageContents, optional
+        The columns that it may hold. By default, all carried ones and the 50 features that vary most.
+
+    Returns
+    -------
+    Page
+        It shows in a notebook, and `save(path)` writes it.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> from tsnekit.io.columns import table_from_frame
+    >>> from tsnekit.prepare.plan import prepare
+    >>> from tsnekit.workflows.embed import embed
+    >>> frame = pd.DataFrame(tsnekit.datasets.sheet(n=40).X)
+    >>> "<h1>A sheet</h1>" in result_page(embed(prepare(table_from_frame(frame)), title="A sheet")).html
+    True
+    """
+    prepared = result.prepared
+    contents = contents or page_contents(prepared)
+    features = prepared.shown_features(contents.features)
+    # A feature that the page holds coarsely need not be offered a second time.
+    carried = [name for name in contents.carried if name not in features]
     return page(
         result.coordinates(),
-        columns=columns,
-        color=color_name(result, contents.carried) or _naming_column(result.prepared, contents.carried),
-        features=_feature_values(result.prepared, contents.features),
+        columns=_shown_columns(result, carried),
+        color=color_name(result, contents.carried) or naming_column(prepared.table, contents.carried),
+        features=pd.DataFrame({name: shown.values for name, shown in features.items()}),
         title=result.title,
         summary={"Scores": result.scores, "Settings": result.settings},
         background=result.background,
+        scales={name: shown.scale for name, shown in (features | prepared.shown_colors).items()},
+        numbers=_spelt_numbers(prepared, [name for name in carried if name not in prepared.shown_colors]),
         **result.audited(),
     )
 
@@ -87,93 +111,61 @@ def refits_figure(result: Result) -> "Figure":
 
 
 def result_color(result: Result) -> pd.Series | None:
-    name = color_name(result, list(result.prepared.carried))
-    if name in result.prepared.recipe.columns:
-        return _feature_values(result.prepared, [name])[name]
-    return None if name is None else _shown_columns(result, [name])[name]
+    """A value for each row of the file, under the name that a legend should have."""
+    prepared = result.prepared
+    if (name := color_name(result, list(prepared.carried))) is None:
+        return None
+    if shown := prepared.shown_colors.get(name):
+        return pd.Series(shown.values, name=f"{name} ({shown.scale})" if shown.scale else name)
+    numbers = pd.Series(_spelt_numbers(prepared, [name]).get(name, []), name=name)
+    return numbers if numbers.nunique() > FEW_NUMBERS else _shown_columns(result, [name])[name]
 
 
 def color_name(result: Result, among: Sequence[str]) -> str | None:
-    """The clusters, else the user's first choice, else the carried column that looks most like a label."""
+    """The clusters, else the user's first choice, else the likeliest label, else the novelty."""
+    prepared, own = result.prepared, next(iter(result.added()), None)
     if result.clusters is not None:
-        return next(iter(result.added()))
-    if result.prepared.color:
-        return result.prepared.color[0]
-    ranks = {}
-    for name in among:
-        column = result.prepared.table.columns.get(name)
-        if column is None or result.prepared.carried[name] in ("dates", "more than half missing"):
-            continue
-        n_groups = pc.count_distinct(as_text(column.entries[:: len(column.entries) // 20_000 + 1])).as_py()
-        is_label = named_like_label(name) or bool(re.fullmatch(r"y( name)?|.*celltype", words(name)))
-        if 1 < n_groups <= min(MOST_GROUPS, len(column.entries) / 2):
-            ranks[name] = (is_label, column.numbers is None)
-    return max(
-        ranks, key=ranks.__getitem__, default=None if result.novelty is None else next(iter(result.added()))
+        return own
+    if prepared.color:
+        return prepared.color[0]
+    return likeliest_label(prepared.table, prepared.carried, among) or (
+        None if result.novelty is None else own
     )
 
 
-def _naming_column(prepared: Prepared, among: Sequence[str]) -> str | None:
-    """The words or sentences that vectors stand for. A page writes such a column beside the points."""
-    table = prepared.table
-    if table.matrix is None or table.matrix.kind != "vectors":
-        return None
-    for name in among:
-        column = table.columns.get(name)
-        if column is None or name == ROW_NAME or "id" in words(name).split() or not _is_text(column):
-            continue
-        if pc.count_distinct(column.entries, mode="all").as_py() == table.n_rows:
-            return name
-    return None
-
-
-def _is_text(column: Column) -> bool:
-    return pa.types.is_large_string(column.entries.type) and len(column.word_rows) > len(column.entries) / 2
+def _spelt_numbers(prepared: Prepared, names: Sequence[str]) -> Mapping[str, np.ndarray]:
+    """The numbers in columns that are kept as text, as the file's reader understood them."""
+    columns = {name: prepared.table.columns[name] for name in names if name in prepared.table.columns}
+    known = {name: without_na(column, prepared.recipe.na) for name, column in columns.items()}
+    return {
+        name: column.numbers
+        for name, column in known.items()
+        if column.numbers is not None
+        and pa.types.is_large_string(column.entries.type)
+        and not has_many_words(column)
+    }
 
 
 def _shown_columns(result: Result, names: Sequence[str]) -> pd.DataFrame:
-    prepared = result.prepared
-    shown = {}
-    for name, cells in result.carried().items():
-        if name not in names:
-            continue
+    prepared, shown = result.prepared, {}
+    for name, entries in result.carried(names).items():
         column = prepared.table.columns.get(name)
         if column is not None and column.numbers is not None and prepared.recipe.na:
             # A code for "missing" would stretch the colour scale.
-            cells = pc.if_else(np.isin(column.numbers, codes_in(prepared.recipe.na)), None, cells)
-        shown[name] = _series(cells)
-    for name, cells in result.added().items():
-        shown[name] = _series(cells).astype("category" if pa.types.is_integer(cells.type) else float)
+            entries = pc.if_else(np.isin(column.numbers, codes_in(prepared.recipe.na)), None, entries)
+        rescaled = prepared.shown_colors.get(name)
+        shown[name] = pd.Series(rescaled.values) if rescaled and rescaled.scale else _series(entries)
+    for name, entries in result.added().items():
+        shown[name] = _series(entries).astype("category" if pa.types.is_integer(entries.type) else float)
     return pd.DataFrame(shown)
 
 
-def _series(cells: pa.Array) -> pd.Series:
-    if pa.types.is_nested(cells.type) or pa.types.is_decimal(cells.type):
-        cells = as_text(cells)
+def _series(entries: pa.Array) -> pd.Series:
+    if pa.types.is_nested(entries.type) or pa.types.is_decimal(entries.type):
+        entries = as_text(entries)
     kinds = {
         pa.large_string(): pd.StringDtype("pyarrow"),
         pa.int64(): pd.Int64Dtype(),
         pa.int32(): pd.Int32Dtype(),
     }
-    return cells.to_pandas(types_mapper=kinds.get, date_as_object=False).reset_index(drop=True).rename(None)
-
-
-def _feature_values(prepared: Prepared, names: Sequence[str]) -> pd.DataFrame:
-    """Features as an analyst reads them: in their own units, and counts log-normalised."""
-    recipe, values = prepared.recipe, prepared.measured
-    if names and recipe.depth is not None:
-        values = log_normalized(values, recipe.depth)
-    return pd.DataFrame(dense(values[:, [recipe.columns.index(name) for name in names]]), columns=list(names))
-
-
-def _variances(prepared: Prepared) -> np.ndarray:
-    """Of each feature as it enters the map, on a sample of rows."""
-    recipe = prepared.recipe
-    if recipe.spread is not None:
-        return np.ones(len(recipe.columns))
-    sample = prepared.measured[:: prepared.table.n_rows // 5000 + 1].astype(np.float32)
-    if recipe.depth is not None:
-        sample = log_normalized(sample, recipe.depth)
-    if isinstance(sample, np.ndarray) and recipe.medians is not None:
-        sample = np.where(np.isnan(sample), recipe.medians, sample)
-    return (sample * sample).mean(axis=0) - sample.mean(axis=0) ** 2
+    return entries.to_pandas(types_mapper=kinds.get, date_as_object=False).reset_index(drop=True).rename(None)

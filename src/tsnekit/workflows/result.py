@@ -1,6 +1,6 @@
 """A finished map, and its table: one row for each row of the file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from tsnekit.io.table import unique_names
-from tsnekit.prepare.plan import Prepared
-from tsnekit.prepare.selection import matrix_names
+from tsnekit.prepare.expression import Expression
+from tsnekit.prepare.prepared import Prepared
 
 if TYPE_CHECKING:
     from tsnekit.analysis.report import Report
@@ -30,13 +30,22 @@ class Result:
     novelty: np.ndarray | None = None
     background: np.ndarray | None = None
     """The map in which these rows were placed."""
+    n_distinct: int | None = None
 
     def coordinates(self) -> np.ndarray:
         """A position for each row of the file; NaN for a row without values."""
         return self._for_all_rows(self.embedding)
 
-    def scores_line(self) -> str:
-        return " ".join(f"{name}: {score}." for name, score in self.scores.items())
+    def lines(self) -> list[str]:
+        """For the terminal: the scores, and a word on equal rows."""
+        scores = " ".join(f"{name}: {score}." for name, score in self.scores.items())
+        if self.n_distinct is None or self.n_distinct == (n_rows := len(self.embedding)):
+            return [scores]
+        only = "Only " * (self.n_distinct < 0.9 * n_rows)
+        return [
+            f"{only}{self.n_distinct:,} of the {n_rows:,} rows differ. Equal rows share one point.",
+            scores,
+        ]
 
     def refits(self) -> dict[str, np.ndarray]:
         """The maps of a full audit, with rows as in `coordinates`."""
@@ -52,17 +61,23 @@ class Result:
         reliability = self._for_all_rows(self.report.reliability)
         return {"findings": self.report.findings, "reliability": reliability, "neighbors": neighbors}
 
-    def carried(self) -> dict[str, pa.Array]:
-        """The carried columns, as the file has them."""
-        table = self.prepared.table
+    def carried(self, names: Sequence[str] | None = None) -> dict[str, pa.Array]:
+        """The carried columns, or some of them, as the file has them."""
+        prepared, columns = self.prepared, self.prepared.table.columns
+        return {
+            name: columns[name].entries
+            if name in columns
+            else pa.array(prepared.matrix_column(name), from_pandas=True)
+            for name in prepared.carried
+            if names is None or name in names
+        }
 
-        def cells(name: str) -> pa.Array:
-            if table.matrix is None or name in table.columns:
-                return table.columns[name].entries
-            column = dense(table.matrix.values[:, [matrix_names(table.matrix).index(name)]]).ravel()
-            return pa.array(column.astype(np.result_type(column, np.float32)), from_pandas=True)
-
-        return {name: cells(name) for name in self.prepared.carried}
+    def arrays(self) -> dict[str, np.ndarray]:
+        """For AnnData's obsm: the map, and the components of expression that it was made from."""
+        arrays, scaling = {"X_tsne": self.coordinates()}, self.prepared.recipe.scaling
+        if isinstance(scaling, Expression) and scaling.components is not None:
+            arrays["X_pca"] = self._for_all_rows(self.prepared.features.values)
+        return arrays
 
     def added(self) -> dict[str, pa.Array]:
         """Our own columns, clusters or novelty first, under names that the carried ones leave free."""
@@ -89,7 +104,3 @@ class Result:
 
     def _for_all_rows(self, values: np.ndarray) -> np.ndarray:
         return self.prepared.features.for_all_rows(values)
-
-
-def dense(values: Any) -> np.ndarray:
-    return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
