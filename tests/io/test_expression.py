@@ -103,6 +103,16 @@ def test_feature_counts(sep, case):
     assert table.matrix.kind == "counts"
 
 
+def test_a_series_matrix_of_geo():
+    frame = pd.DataFrame(RNG.normal(8, 2, 60) + RNG.normal(0, 0.3, (6, 60)), [f"GSM{i}" for i in range(6)])
+    frame = frame.add_suffix("_s_at")
+    facts = ['!Series_title\t"Livers, fed or not"', "\t".join(["!Sample_taxid_ch1", *['"9606"'] * 6])]
+    table = frame.T.to_csv(sep="\t", index_label="ID_REF", quoting=2)
+    assert_holds(
+        read("\n".join([*facts, "!series_matrix_table_begin", table + "!series_matrix_table_end"])), frame
+    )
+
+
 def test_tables_that_are_not_expression():
     codes = pd.DataFrame(RNG.integers(0, 5, (60, 100)), columns=INVENTED[:100])
     results = {"baseMean": RNG.lognormal(4, 2, 100), "log2FC": RNG.normal(size=100), "padj": RNG.random(100)}

@@ -187,7 +187,8 @@ def test_an_lmd_gives_its_full_resolution_with_the_panel_of_its_first_data_set()
     first = read(content, "tube.lmd", use="1")
     np.testing.assert_array_equal(values(first), STEPS)
     assert first.cytometry.spillover is None  # The instrument has compensated these.
-    assert "Of 2 data sets, reading the first" in read(content, "wells.fcs").notes[0]
+    assert "Of 2 data sets, reading the first" in read(content, plain=True).notes[0]
+    np.testing.assert_array_equal(values(read(content, "renamed.fcs")), 1000 * STEPS)
     with pytest.raises(ValueError, match=r"no such data set.* 2 \(40 events\)"):
         read(content, use="3")
 

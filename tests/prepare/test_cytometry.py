@@ -150,6 +150,17 @@ def test_transformed_markers_are_left_alone_and_never_mixed_with_raw_ones():
             applied(chosen(first), second)
 
 
+def test_the_whole_panel_says_whether_it_is_transformed_and_a_cofactor_overrules_it():
+    faint = tube(TRUE * [1, 1, 1e-4])
+    np.testing.assert_allclose(
+        applied(choose_transform(faint, ["CD8"]), faint)[:, 0], np.arcsinh(TRUE[:, 2] / 15e5)
+    )
+    done = tube(np.arcsinh(TRUE / 150))
+    forced = chosen(done, cofactor=5)
+    np.testing.assert_allclose(applied(forced, done), np.arcsinh(np.arcsinh(TRUE / 150) / 5))
+    assert forced.steps() == ["arcsinh with cofactor 5"]
+
+
 def test_an_export_from_flowjo_lands_on_its_raw_twin_and_the_reverse():
     export = tube(TRUE, prefix="FJComp-")
     unstained = {detector: detector for detector in PANEL.values()}

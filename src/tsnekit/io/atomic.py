@@ -80,6 +80,8 @@ def _end_without_drafts(number: int, frame: object) -> None:
 
 
 def _remove(draft: Path) -> None:
-    shutil.rmtree(draft, ignore_errors=True)
     with suppress(OSError):
-        draft.unlink()
+        if not draft.is_dir():
+            return draft.unlink()
+        # Other processes may still be adding files under the folder's own name.
+        shutil.rmtree(draft.rename(f"{draft}-abandoned"), ignore_errors=True)

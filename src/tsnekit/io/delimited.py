@@ -19,8 +19,9 @@ from tsnekit.runtime.wording import option
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
 """Commas come last and so lose ties, because they also stand inside numbers."""
 
-# The header of featureCounts. Its rows list exons between semicolons, and its first line quotes a command.
-_FEATURE_COUNTS = re.compile(r'^"?geneid"?(.)"?chr"?\1"?start\b', re.I | re.M)
+# Headers that say where their table starts, and with which separator. featureCounts quotes a command above
+# its own and lists exons between semicolons below it; GEO's series matrix has rows of facts above.
+_KNOWN_HEADER = re.compile(r'^"?(?:geneid(?="?."?chr"?."?start\b)|id_ref)"?([\t,;| ])', re.I | re.M)
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, counted from 1, and its entries."""
@@ -31,7 +32,7 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
     declared = re.match(r'"?sep=(.)"?.*', text, re.I)
     if declared:
         text = text[declared.end() :]
-    elif not options.plain and (declared := _FEATURE_COUNTS.search(text, 0, 1 << 20)):
+    elif not options.plain and (declared := _KNOWN_HEADER.search(text, 0, 1 << 22)):
         # Empty lines stand in for those above, so that the others keep their numbers.
         text = "\n" * text.count("\n", 0, declared.start()) + text[declared.start() :]
     sep = options.sep or (declared[1] if declared else _find_separator(text))

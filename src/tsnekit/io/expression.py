@@ -23,7 +23,7 @@ FEATURE_COUNTS = ("geneid", "chr", "start", "end", "strand", "length")
 """The columns with which the output of featureCounts begins."""
 
 _GENE_HEADING = re.compile(
-    r"(\w+[-_. ])?(gene|ensembl|entrez|symbol|transcript)s?([-_. ]?(id|name|symbol)s?)*", re.I
+    r"(\w+[-_. ])?(gene|ensembl|entrez|symbol|transcript)s?([-_. ]?(id|name|symbol)s?)*|id_ref", re.I
 )
 _ABOUT_GENES = re.compile(
     r"(\w+[-_. ])?(chr(om\w*)?|start|end|strand|(eff\w*)?length|width)([-_. ]\w+)?", re.I

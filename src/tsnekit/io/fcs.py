@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tsnekit.io.detectors import parse_detector
 from tsnekit.io.fcs_segments import DataSet, data_sets, read_events
-from tsnekit.io.streams import open_binary, suffix_of
+from tsnekit.io.streams import open_binary
 from tsnekit.io.table import Channel, Column, Cytometry, ReadOptions, Source, Table, listed, unique_names
 from tsnekit.runtime import parallel
 from tsnekit.runtime.wording import option
@@ -21,10 +21,10 @@ _LOG_STEPS = 4096  # The finest converter behind a logarithmic amplifier has 12 
 
 def read_fcs(source: Source, options: ReadOptions) -> Table:
     with open_binary(source) as file:
-        data_set, notes = _choose_data_set(data_sets(file), options.use, suffix_of(source) == ".lmd")
+        data_set, notes = _choose_data_set(data_sets(file), options)
         events = read_events(file, data_set)
     scaled = parallel.each(lambda n: _on_linear_scale(data_set, n, events[n - 1]), data_set.channels)
-    names = _column_names([channel for channel, _ in scaled])
+    names = _column_names([channel for channel, _ in scaled], options.plain)
     channels = {name: channel for name, (channel, _) in zip(names, scaled, strict=True)}
     columns = {
         name: Column(pa.array(values), values) for name, (_, values) in zip(names, scaled, strict=True)
@@ -33,19 +33,20 @@ def read_fcs(source: Source, options: ReadOptions) -> Table:
     return Table(len(events[0]), columns, cytometry=cytometry, notes=tuple(notes))
 
 
-def _choose_data_set(found: list[DataSet], use: str | None, is_lmd: bool) -> tuple[DataSet, list[str]]:
+def _choose_data_set(found: list[DataSet], options: ReadOptions) -> tuple[DataSet, list[str]]:
     """Beckman Coulter stores a tube twice: at 10 bits and compensated, then raw and at full resolution."""
     counts = [int(data_set.number("$TOT", 0)) for data_set in found]
     finest = [max(data_set.number(f"$P{n}B", 0) for n in data_set.channels) for data_set in found]
-    is_pair = is_lmd and len(found) == 2 and counts[0] == counts[1] and finest[0] < finest[1]
+    use = options.use
+    is_pair = len(found) == 2 and counts[0] == counts[1] and finest[0] < finest[1]
     sizes = listed(f"{i + 1} ({count:,} events)" for i, count in enumerate(counts))
     if use is not None and use not in (str(i + 1) for i in range(len(found))):
         raise ValueError(f"{option('use', use)}: no such data set. The file has: {sizes}")
-    place = int(use) - 1 if use else int(is_pair)
+    place = int(use) - 1 if use else int(is_pair and not options.plain)
     chosen = _with_panel_of(found[0], found[1]) if is_pair and place else found[place]
     if use or len(found) == 1:
         return chosen, []
-    which = "the second, which is at full resolution" if is_pair else "the first"
+    which = "the second, which is at full resolution" if place else "the first"
     return chosen, [
         f"Of {len(found)} data sets, reading {which}. ({option('use')} chooses another: {sizes}.)"
     ]
@@ -104,9 +105,11 @@ def _on_linear_scale(data_set: DataSet, n: int, stored: np.ndarray) -> tuple[Cha
     return channel, values.astype(np.float32)
 
 
-def _column_names(channels: list[Channel]) -> list[str]:
+def _column_names(channels: list[Channel], plain: bool) -> list[str]:
     """The stain, else the detector. Of channels that share a stain, the compensated area keeps it."""
     names = [channel.stain or channel.detector for channel in channels]
+    if plain:
+        return unique_names(names)
     detectors = [parse_detector(channel.detector) for channel in channels]
     order = sorted(
         range(len(names)), key=lambda i: (not detectors[i].compensated, detectors[i].pulse != "area")

@@ -38,8 +38,8 @@ class ReadOptions:
     transpose : bool, optional
         Whether the file's columns are the points to map, as where genes stand in rows.
     plain : bool, default False
-        Read a table as it stands, even if it looks like gene expression, word vectors or a survey, and keep
-        the empty droplets of an unfiltered 10x matrix.
+        Take the file as it stands: a table even if it looks like gene expression, word vectors or a survey,
+        a 10x matrix with its empty droplets, and an FCS file's first data set.
 
     Examples
     --------

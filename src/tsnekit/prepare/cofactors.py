@@ -26,10 +26,15 @@ _FEWEST_STEPS = 5.0  # Below this many steps of a converter, the log scale would
 _TOP_OF_TRANSFORMED = 15  # arcsinh of 2 ** 22 with the smallest usual cofactor
 
 
-def look_transformed(values: np.ndarray) -> np.ndarray:
-    """Which columns are already on a log-like scale. A few faint channels among raw ones are not."""
-    small = np.fmax.reduce(abs(values), axis=0) < _TOP_OF_TRANSFORMED
-    return small & (small.mean() >= 0.8 and bool((values[:, small] % 1 > 0).any()))
+def are_faint(values: np.ndarray) -> np.ndarray:
+    """Which columns stay within the range of a log-like scale."""
+    return np.fmax.reduce(abs(values), axis=0) < _TOP_OF_TRANSFORMED
+
+
+def look_transformed(values: np.ndarray) -> bool:
+    """Whether markers are already on a log-like scale. A few faint channels among raw ones are not."""
+    faint = are_faint(values)
+    return bool(faint.mean() >= 0.8 and (values[:, faint] % 1 > 0).any())
 
 
 def flow_cofactors(values: np.ndarray, channels: list[Channel], top: float) -> list[float]:

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tsnekit.prepare.channels import has_stain, is_mass, is_unmixed, roles_in
 from tsnekit.prepare.cofactors import (
     MASS_COFACTOR,
     Cofactors,
+    are_faint,
     flow_cofactors,
     given_cofactors,
     look_transformed,
@@ -56,9 +58,9 @@ class MarkerTransform:
         return self._found(self.markers, table)
 
     def apply(self, table: Table, read: Read) -> np.ndarray:
+        if self.detectors is not None and table.cytometry and table.n_rows >= _FEWEST_TO_JUDGE:
+            self._refuse_other_scale(table)
         values = self._compensated(table, read)
-        if self.detectors is not None and table.cytometry and len(values) >= _FEWEST_TO_JUDGE:
-            self._refuse_other_scale(_sample(values))
         if self.cofactors:
             cofactors = np.array(self.cofactors, values.dtype)
             np.divide(values, cofactors, out=values, where=cofactors > 0)
@@ -72,7 +74,7 @@ class MarkerTransform:
     def steps(self) -> list[str]:
         steps = []
         detectors = [parse_detector((self.detectors or {}).get(name, "")) for name in self.markers]
-        if self.came_transformed:
+        if self.came_transformed and not all(self.cofactors or [0]):
             steps.append("the markers are already transformed, so they are left as they are")
         elif self.spillover is not None and not np.array_equal(self.spillover, np.eye(len(self.spillover))):
             steps.append("the file's compensation")
@@ -125,13 +127,12 @@ class MarkerTransform:
             return [renamed.get(name, name) for name in names]
         return [_column_for(name, self.detectors[name], channels, self.compensate) for name in names]
 
-    def _refuse_other_scale(self, values: np.ndarray) -> None:
+    def _refuse_other_scale(self, table: Table) -> None:
         if self.came_transformed:
-            # Ten times the top of any transformed scale, in most markers.
-            differs = np.median(np.fmax.reduce(values, axis=0)) > 150
+            differs = not _is_transformed(table, leeway=10)
         else:
             # Where the cofactors are small, raw values are too.
-            differs = np.median(self.cofactors or 0) >= MASS_COFACTOR and look_transformed(values).all()
+            differs = np.median(self.cofactors or 0) >= MASS_COFACTOR and _is_transformed(table)
         if differs:
             kinds = ["raw", "already transformed"]
             raise ValueError(
@@ -149,20 +150,20 @@ def choose_transform(
     channels = [file.channels[name] for name in markers]
     given = given_cofactors(cofactor, {n: (n, c.detector) for n, c in zip(markers, channels, strict=True)})
 
-    def read(names: list[str]) -> np.ndarray:
-        return np.column_stack([_sample(np.asarray(table.columns[name].numbers)) for name in names])
-
+    read = partial(_sample, table)
+    came_transformed = _is_transformed(table)
     is_log = np.array([channel.log_floor is not None for channel in channels])
-    done = look_transformed(read(markers)) & ~is_log & (len(given) < len(markers))
+    done = are_faint(read(markers)) & came_transformed & [name not in given for name in markers]
     detectors = {name: file.channels[name].detector for name in (*markers, *file.spillover_columns)}
     plan = MarkerTransform(markers, compensate=compensate and not done.any(), detectors=detectors)
+    plan = replace(plan, came_transformed=came_transformed)
     if plan.compensate and plan._needs(markers, file.spillover_columns, table):
         plan = replace(plan, spillover_columns=file.spillover_columns, spillover=file.spillover)
     is_raw = not all(parse_detector(c.detector).compensated or is_unmixed(c) for c in channels)
     if plan.compensate and file.spillover_fault and is_raw:
         warnings.warn(f"Not compensated: the file's {file.spillover_fault}.", stacklevel=2)
     if not arcsinh:
-        return replace(plan, came_transformed=bool(done.any()))
+        return plan
 
     if is_mass(file):
         usual = [MASS_COFACTOR] * len(markers)
@@ -175,7 +176,6 @@ def choose_transform(
     return replace(
         plan,
         cofactors=[given.get(name, 0.0 if done[i] else usual[i]) for i, name in enumerate(markers)],
-        came_transformed=bool(done.any()),
         log_amplified=[name for i, name in enumerate(markers) if is_log[i] and name not in given],
     )
 
@@ -191,8 +191,18 @@ def marker_aliases(table: Table) -> list[tuple[str, str]]:
     return [(name, channel.detector) for name, channel in channels.items()]
 
 
-def _sample(values: np.ndarray) -> np.ndarray:
-    return values[:: len(values) // _SAMPLE + 1]
+def _sample(table: Table, names: list[str]) -> np.ndarray:
+    step = table.n_rows // _SAMPLE + 1
+    return np.column_stack([np.asarray(table.columns[name].numbers)[::step] for name in names])
+
+
+def _is_transformed(table: Table, leeway: float = 1) -> bool:
+    """Judged by all the file's markers, whichever of them are mapped, after dividing them by `leeway`."""
+    channels = _channels(table)
+    markers = [name for name, role in channel_roles(table).items() if not role]
+    if not markers or any(channels[name].log_floor for name in markers):
+        return False
+    return look_transformed(_sample(table, markers) / leeway)
 
 
 def _channels(table: Table) -> dict[str, Channel]:

@@ -1,10 +1,8 @@
 """Parquet files that all workers can reach: read as parts that a task can hold, and written as a folder."""
 
 import glob
-import secrets
-import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -16,7 +14,7 @@ import pyarrow.parquet as pq
 from dask.utils import natural_sort_key
 
 from tsnekit.backends.dask.tasks import chunk_bytes
-from tsnekit.io.atomic import check_writable
+from tsnekit.io.atomic import check_writable, draft_beside
 from tsnekit.io.table import listed
 
 _SUFFIXES = (".parquet", ".pq")
@@ -108,17 +106,17 @@ def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
     ours = {_MANIFEST, *manifest.read_text("utf-8").split()} if manifest.exists() else set()
     if not target.is_dir() or {path.name for path in target.iterdir()} - ours:
         raise ValueError(f"Cannot write the folder {folder}: other data has that name. Choose another.")
-    check_writable(target.with_name(_hidden_name()))
+    with draft_beside(target) as workshop:
+        check_writable(workshop)
 
 
 @contextmanager
 def new_folder(folder: Path, count: int) -> Iterator[list[Path]]:
     """Yields a path for each part. They become `folder` together, if the block ends without an error."""
     target = folder.resolve()
-    workshop = target.with_name(_hidden_name())
-    draft, names = workshop / "new", [f"part-{i:0{max(5, len(str(count)))}}.parquet" for i in range(count)]
-    draft.mkdir(parents=True)
-    try:
+    names = [f"part-{i:0{max(5, len(str(count)))}}.parquet" for i in range(count)]
+    with draft_beside(target) as workshop:
+        (draft := workshop / "new").mkdir(parents=True)
         yield [draft / name for name in names]
         written = {path.name for path in draft.iterdir()}
         if set(names) - written:
@@ -132,11 +130,3 @@ def new_folder(folder: Path, count: int) -> Iterator[list[Path]]:
         if target.exists():
             target.rename(workshop / "old")
         draft.rename(target)
-    finally:
-        with suppress(OSError):  # after an error, workers may still be adding files under the draft's name
-            draft.rename(workshop / "abandoned")
-        shutil.rmtree(workshop, ignore_errors=True)
-
-
-def _hidden_name() -> str:
-    return f".tsnekit-{secrets.token_hex(6)}"
