@@ -53,6 +53,12 @@ def test_cells_become_rows_whichever_way_the_table_stands(frame, write, monkeypa
     assert_holds(read(gzip.compress(write(frame.T).encode()), "GSE1_counts.v2.gz"), frame)
 
 
+def test_names_in_lower_case():
+    frame = COUNTS.iloc[:12, :100].rename(index=str.lower, columns=str.lower)
+    assert_holds(read(frame.to_csv()), frame)
+    assert_holds(read(frame.T.to_csv()), frame)
+
+
 def test_normalised_values_with_decimal_commas_gaps_and_in_other_formats():
     frame = np.log1p(FEW / 3)
     frame.iloc[2, 5] = np.nan

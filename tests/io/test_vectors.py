@@ -100,6 +100,10 @@ def test_json_records(name, content):
     assert table.columns["text"].entries[3].as_py() == "line\n3"
 
 
+def test_a_null_in_a_json_vector_is_a_gap():
+    assert_vectors(read('{"v": [null, 1.5, 2]}\n{"v": [3, 4, 5]}', "a.jsonl"), [[np.nan, 1.5, 2], [3, 4, 5]])
+
+
 def test_json_lines_of_bare_vectors_or_with_a_broken_line():
     assert_vectors(read("\n".join(json.dumps(row.tolist()) for row in X), "a.jsonl"))
     with pytest.raises(ValueError, match="Line 2 is not JSON"):

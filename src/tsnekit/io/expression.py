@@ -19,14 +19,16 @@ from tsnekit.runtime.wording import option
 
 GeneAxis = Literal["rows", "columns"]
 
-FEATURE_COUNTS = ("geneid", "chr", "start", "end", "strand", "length")
-"""The columns with which the output of featureCounts begins."""
+MOST_LABELS = 20
+"""The columns that describe the rows are sought among this many at each end of a table."""
 
+_FEATURE_COUNTS = {"geneid", "chr", "start", "end", "strand", "length"}
 _GENE_HEADING = re.compile(
     r"(\w+[-_. ])?(gene|ensembl|entrez|symbol|transcript)s?([-_. ]?(id|name|symbol)s?)*|id_ref", re.I
 )
 _ABOUT_GENES = re.compile(
-    r"(\w+[-_. ])?(chr(om\w*)?|start|end|strand|(eff\w*)?length|width)([-_. ]\w+)?", re.I
+    r"((gene|tx|transcript|exon|effective)[-_. ]?)?(chr(om\w*)?|start|end|strand|length|width)([-_. ]pos\w*)?",
+    re.I,
 )
 _ABOUT_CELLS = re.compile(
     r"((.*[-_. ])|cell|sample)?(index|idx|id|barcodes?|labels?|class|clusters?|type|batch|group|condition)"
@@ -52,8 +54,10 @@ class Block:
 
 def label_names(names: list[str]) -> set[str]:
     """The columns that describe a row, and hold neither a gene nor a sample, even if they are numbers."""
-    labels = {name for name in names if _ABOUT_CELLS.fullmatch(name) or _GENE_HEADING.fullmatch(name)}
-    labels |= {name for name in names[: 2 * len(FEATURE_COUNTS)] if _ABOUT_GENES.fullmatch(name)}
+    # In the middle of a wide table, y or Age is a gene.
+    edges = {*names[:MOST_LABELS], *names[-MOST_LABELS:]}
+    patterns = (_ABOUT_CELLS, _ABOUT_GENES, _GENE_HEADING)
+    labels = {name for name in edges if any(pattern.fullmatch(name) for pattern in patterns)}
     # Among symbols, a name of several words is something else.
     wordy = {name for name in names if re.search("[a-z]{2}[_ ][a-z]", symbol_in(name))}
     return labels | wordy if len(wordy) < 0.1 * len(names) and are_genes(names) else labels
@@ -61,7 +65,7 @@ def label_names(names: list[str]) -> set[str]:
 
 def may_be_expression(names: list[str], others: Mapping[str, Column]) -> bool:
     """A first look, at the names alone."""
-    lists = [names, *(_texts(column) for column in list(others.values())[:3])]
+    lists = [names, *(_texts(column, _SAMPLE_ROWS) for column in list(others.values())[:MOST_LABELS])]
     tests = (are_genes, are_spelt_like_genes, are_barcodes)
     return any(map(_GENE_HEADING.fullmatch, others)) or any(test(texts) for texts in lists for test in tests)
 
@@ -70,7 +74,9 @@ def gene_axis(block: Block, options: ReadOptions) -> GeneAxis | None:
     """Where the genes of an expression table stand; None for any other table."""
     values = block.values[:: block.values.shape[0] // _SAMPLE_ROWS + 1]
     values = np.nan_to_num(values.toarray() if scipy.sparse.issparse(values) else values)
-    row_names = {name: _texts(column) for name, column in list(block.others.items())[:3]}
+    row_names = {
+        name: _texts(column, _SAMPLE_ROWS) for name, column in list(block.others.items())[:MOST_LABELS]
+    }
     if options.transpose is not True:
         if are_genes(block.names) or (are_spelt_like_genes(block.names) and _are_gene_counts(values)):
             return "columns"
@@ -103,7 +109,8 @@ def has_genes_in_rows(block: Block) -> bool:
 def expression_table(block: Block, axis: GeneAxis, options: ReadOptions, notes: tuple[str, ...]) -> Table:
     values, names, ids, columns = block.values, block.names, None, dict(block.others)
     if axis == "rows":
-        lists = [_texts(block.others[name]) for name in _gene_columns(block) or list(block.others)[:1]]
+        headings = _gene_columns(block) or list(block.others)[:1]
+        lists = [_texts(block.others[name]) for name in headings]
         if not lists:
             lists = [[f"gene{i + 1}" for i in range(values.shape[0])]]
         symbols = max(lists, key=are_spelt_like_genes)
@@ -117,7 +124,9 @@ def expression_table(block: Block, axis: GeneAxis, options: ReadOptions, notes: 
             f"Genes stand in rows, so the columns are mapped. ({option('transpose', False)} maps the rows.)"
         )
         notes += (note,) * (options.transpose is None)
-        if unused := [name for name, column in list(block.others.items())[1:] if column.numbers is not None]:
+        if unused := [
+            name for name, c in block.others.items() if c.numbers is not None and name not in headings
+        ]:
             notes += (f"Skipped what describes the genes: {listed(unused)}",)
     else:
         notes += (
@@ -128,23 +137,24 @@ def expression_table(block: Block, axis: GeneAxis, options: ReadOptions, notes: 
     return Table(values.shape[0], columns, matrix, notes=notes)
 
 
-def _texts(column: Column) -> list[str]:
-    return as_text(column.entries).fill_null("").to_pylist()
+def _texts(column: Column, most: int | None = None) -> list[str]:
+    entries = column.entries if most is None else column.entries[:: len(column.entries) // most + 1]
+    return as_text(entries).fill_null("").to_pylist()
 
 
 def _gene_columns(block: Block) -> list[str]:
     """Those of the first columns that have a gene in each row, with few repeats."""
     found = []
-    for name, column in list(block.others.items())[:3]:
+    for name, column in list(block.others.items())[:MOST_LABELS]:
         texts = _texts(column)
-        is_named = _GENE_HEADING.fullmatch(name) and len(texts) >= FEWEST_GENES
+        is_named = _GENE_HEADING.fullmatch(name) and (len(texts) >= FEWEST_GENES or _is_feature_counts(block))
         if (is_named or are_genes(texts)) and len(set(texts)) > len(texts) / 2:
             found.append(name)
     return found
 
 
 def _is_feature_counts(block: Block) -> bool:
-    return tuple(map(str.lower, block.others))[: len(FEATURE_COUNTS)] == FEATURE_COUNTS
+    return set(map(str.lower, block.others)) >= _FEATURE_COUNTS
 
 
 def _are_gene_counts(values: np.ndarray) -> bool:

@@ -15,8 +15,8 @@ _FAMILIES = re.compile(
     r"|(ABC|ITG|NDUF|PSM|HOX|FOX|KCN|GZM|ACT|HSP|IFIT)[A-Z]\d{0,2}|(MT-|HLA-|C\d+ORF)\w+|\d+[A-Z]\d+(RIK)",
     re.I,
 )
-_SYMBOL = re.compile(r"([A-Z]{2,7}|[A-Z][a-z]{1,6})(\d{1,3}([A-Za-z]\d{0,2})?)?")
-_BASES = re.compile("[ACGT]{6,}")
+_SYMBOL = re.compile(r"([A-Z]{2,7}|[A-Za-z][a-z]{1,6})(\d{1,3}([A-Za-z]\d{0,2})?)?")
+_BASES = re.compile("[ACGT]{6,}|[acgt]{6,}")
 
 # Fewer names than these are a panel among other measurements, and no expression matrix.
 FEWEST_GENES = 50

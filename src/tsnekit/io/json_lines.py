@@ -20,6 +20,7 @@ def read_json_lines(source: Source, options: ReadOptions) -> Table:
         # A block must hold the longest line.
         blocks = pyarrow.json.ReadOptions(block_size=1 << 24)
         data = pyarrow.json.read_json(pa.BufferReader(text.encode()), blocks)
+        data.validate(full=True)  # Arrow loses a null that opens the first list.
     except pa.ArrowInvalid:  # Not records, or a field whose type changes, or a line to be named in an error.
         frame = pd.json_normalize([r if isinstance(r, dict) else {"vector": r} for r in _records(text)])
         return build_table(((str(name), values) for name, values in frame.items()), len(frame), options)

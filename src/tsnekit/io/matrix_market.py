@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -58,12 +59,14 @@ def read_matrix_market(source: Source, options: ReadOptions) -> Table:
 
 def _read_values(source: Source) -> Any:
     with open_binary(source) as file:
+        start = len(BOM_UTF8) * (file.read(len(BOM_UTF8)) == BOM_UTF8)
+        file.seek(start)
         head = file.read(1 << 20)
         if not head.startswith(b"%%MatrixMarket"):
             raise ValueError("The file does not start with %%MatrixMarket.")
         n_values = scipy.io.mminfo(io.BytesIO(head))[2]
         require(_BYTES_PER_VALUE * n_values, "Reading this matrix", "Save fewer cells, or read them as .h5.")
-        file.seek(0)
+        file.seek(start)
         with threadpool_limits(parallel.thread_count(), user_api="scipy"):
             values = scipy.io.mmread(file, spmatrix=False)
     values = scipy.sparse.coo_array(as_matrix(values, "The matrix"))

@@ -11,7 +11,14 @@ import scipy.sparse
 
 from tsnekit.io.columns import build_table
 from tsnekit.io.delimited import SEPARATORS, split_rows
-from tsnekit.io.expression import Block, expression_table, gene_axis, label_names, may_be_expression
+from tsnekit.io.expression import (
+    MOST_LABELS,
+    Block,
+    expression_table,
+    gene_axis,
+    label_names,
+    may_be_expression,
+)
 from tsnekit.io.number_lines import PIECE, parse_lines
 from tsnekit.io.numbers import WORD, entry_kinds
 from tsnekit.io.streams import open_text
@@ -20,7 +27,6 @@ from tsnekit.runtime.memory import require
 from tsnekit.runtime.wording import option
 
 _FEWEST_COLUMNS = 500  # Below this, a column at a time is about as fast.
-_MOST_LABELS = 20
 
 
 def read_wide_expression(source: Source, options: ReadOptions) -> Table | None:
@@ -64,13 +70,11 @@ def _names(header: str, first: str, sep: str) -> tuple[list[str], list[str]] | N
     """The names of the leading columns of labels, and of the numbers after them."""
     (_, names), (_, fields) = next(split_rows(header, sep)), next(split_rows(first, sep))
     names = [""] * (len(fields) == len(names) + 1) + [" ".join(name.split()) for name in names]
-    if len(names) != len(fields) or not all(names[1:]) or (entry_kinds(names[-_MOST_LABELS:]) != WORD).any():
+    if len(names) != len(fields) or not all(names[1:]) or (entry_kinds(names[-MOST_LABELS:]) != WORD).any():
         return None
     names = unique_names([names[0] or ROW_NAME, *names[1:]])
     labels = label_names(names)
-    is_label = (entry_kinds(fields[:_MOST_LABELS]) == WORD) | [
-        name in labels for name in names[:_MOST_LABELS]
-    ]
+    is_label = (entry_kinds(fields[:MOST_LABELS]) == WORD) | [name in labels for name in names[:MOST_LABELS]]
     count = int(np.argmin(is_label))
     return None if labels.intersection(names[count:]) else (names[:count], names[count:])
 
