@@ -53,6 +53,13 @@ def test_cells_become_rows_whichever_way_the_table_stands(frame, write, monkeypa
     assert_holds(read(gzip.compress(write(frame.T).encode()), "GSE1_counts.v2.gz"), frame)
 
 
+@pytest.mark.parametrize("form", ["{}|NM_0007.3|Reference_end", "{} (7157)", "ENSG00000000003|{}"])
+def test_symbols_that_are_joined_to_identifiers(form):
+    table = read(FEW.rename(columns=form.format).to_csv())
+    assert_holds(table, FEW)
+    assert table.matrix.ids == list(map(form.format, FEW.columns))
+
+
 def test_names_in_lower_case():
     frame = COUNTS.iloc[:12, :100].rename(index=str.lower, columns=str.lower)
     assert_holds(read(frame.to_csv()), frame)
@@ -89,7 +96,8 @@ def test_samples_with_identifiers_symbols_lengths_and_the_rows_of_htseq():
 
 def test_rows_of_labels_below_the_barcodes_are_carried():
     lines = FEW.T.to_csv().splitlines()
-    table = read("\n".join([lines[0], lines[1], "type," + ",".join(["T", "B"] * 6), *lines[2:]]))
+    table = read("\n".join([lines[0], lines[1], "type" + ",T,B" * 6, "cluster" + ",1,2" * 6, *lines[2:]]))
+    assert list(table.columns["cluster"].numbers) == [1, 2] * 6
     assert_holds(table, FEW)
     assert table.columns["type"].entries.to_pylist() == ["T", "B"] * 6
 

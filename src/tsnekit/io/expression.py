@@ -27,7 +27,8 @@ _GENE_HEADING = re.compile(
     r"(\w+[-_. ])?(gene|ensembl|entrez|symbol|transcript)s?([-_. ]?(id|name|symbol)s?)*|id_ref", re.I
 )
 _ABOUT_GENES = re.compile(
-    r"((gene|tx|transcript|exon|effective)[-_. ]?)?(chr(om\w*)?|start|end|strand|length|width)([-_. ]pos\w*)?",
+    r"((gene|tx|transcript|exon|effective)[-_. ]?)?(chr(om\w*)?|start|end|strand|length|width)"
+    r"([-_. ]pos\w*)?",
     re.I,
 )
 _ABOUT_CELLS = re.compile(
@@ -59,7 +60,7 @@ def label_names(names: list[str]) -> set[str]:
     patterns = (_ABOUT_CELLS, _ABOUT_GENES, _GENE_HEADING)
     labels = {name for name in edges if any(pattern.fullmatch(name) for pattern in patterns)}
     # Among symbols, a name of several words is something else.
-    wordy = {name for name in names if re.search("[a-z]{2}[_ ][a-z]", symbol_in(name))}
+    wordy = {name for name in names if re.search(r"[a-z]{2}[_ ][a-z#]\D*$", symbol_in(name))}
     return labels | wordy if len(wordy) < 0.1 * len(names) and are_genes(names) else labels
 
 
@@ -73,7 +74,7 @@ def may_be_expression(names: list[str], others: Mapping[str, Column]) -> bool:
 def gene_axis(block: Block, options: ReadOptions) -> GeneAxis | None:
     """Where the genes of an expression table stand; None for any other table."""
     values = block.values[:: block.values.shape[0] // _SAMPLE_ROWS + 1]
-    values = np.nan_to_num(values.toarray() if scipy.sparse.issparse(values) else values)
+    values = np.nan_to_num(_dense(values))
     row_names = {
         name: _texts(column, _SAMPLE_ROWS) for name, column in list(block.others.items())[:MOST_LABELS]
     }
@@ -107,34 +108,47 @@ def has_genes_in_rows(block: Block) -> bool:
 
 
 def expression_table(block: Block, axis: GeneAxis, options: ReadOptions, notes: tuple[str, ...]) -> Table:
-    values, names, ids, columns = block.values, block.names, None, dict(block.others)
+    kind: Any = "counts" if _is_feature_counts(block) else "expression"
+    ids = None
     if axis == "rows":
-        headings = _gene_columns(block) or list(block.others)[:1]
-        lists = [_texts(block.others[name]) for name in headings]
-        if not lists:
-            lists = [[f"gene{i + 1}" for i in range(values.shape[0])]]
-        symbols = max(lists, key=are_spelt_like_genes)
-        kept = [i for i, name in enumerate(lists[0]) if not _NO_GENE.fullmatch(name)]
-        values = (values if len(kept) == len(symbols) else values[kept]).T
-        names = unique_names(symbols[i] or lists[0][i] for i in kept)
-        ids = next((unique_names(other[i] for i in kept) for other in lists if other is not symbols), None)
-        heading = "barcode" if are_barcodes(block.names) else "sample"
-        columns = side_columns([(heading, block.names)], "the header")
+        block, ids, skipped = _turned(block)
         note = (
             f"Genes stand in rows, so the columns are mapped. ({option('transpose', False)} maps the rows.)"
         )
         notes += (note,) * (options.transpose is None)
-        if unused := [
-            name for name, c in block.others.items() if c.numbers is not None and name not in headings
-        ]:
-            notes += (f"Skipped what describes the genes: {listed(unused)}",)
+        notes += (f"Skipped what describes the genes: {listed(skipped)}",) * bool(skipped)
     else:
         notes += (
             f"The names say that this is gene expression. ({option('plain', True)} reads a plain table.)",
         )
-    kind: Any = "counts" if _is_feature_counts(block) else "expression"
-    matrix = StoredMatrix("the table", _compact(values), names, kind, ids)
-    return Table(values.shape[0], columns, matrix, notes=notes)
+    symbols = unique_names(map(symbol_in, block.names))
+    ids = ids or (None if symbols == block.names else block.names)
+    matrix = StoredMatrix("the table", _compact(block.values), symbols, kind, ids)
+    return Table(block.values.shape[0], block.others, matrix, notes=notes)
+
+
+def _turned(block: Block) -> tuple[Block, list[str] | None, list[str]]:
+    """With the genes in columns. Also their identifiers, and the numeric columns that were left out."""
+    headings = _gene_columns(block) or list(block.others)[:1]
+    lists = [_texts(block.others[name]) for name in headings]
+    lists = lists or [[f"gene{i + 1}" for i in range(block.values.shape[0])]]
+    symbols = max(lists, key=are_spelt_like_genes)
+    # The first rows may describe the cells, with the number of a cluster or a plate.
+    labels = label_names(symbols).intersection(symbols[:MOST_LABELS])
+    rows = [(name, _dense(block.values[[i]])[0]) for i, name in enumerate(symbols) if name in labels]
+    heading = "barcode" if are_barcodes(block.names) else "sample"
+    columns = side_columns([(heading, block.names), *rows], "the header")
+
+    kept = [i for i, name in enumerate(lists[0]) if not _NO_GENE.fullmatch(name) and symbols[i] not in labels]
+    values = block.values if len(kept) == len(symbols) else block.values[kept]
+    names = unique_names(symbols[i] or lists[0][i] for i in kept)
+    ids = next((unique_names(other[i] for i in kept) for other in lists if other is not symbols), None)
+    skipped = [name for name, c in block.others.items() if c.numbers is not None and name not in headings]
+    return Block(values.T, names, columns), ids, skipped
+
+
+def _dense(values: Any) -> np.ndarray:
+    return values.toarray() if scipy.sparse.issparse(values) else values
 
 
 def _texts(column: Column, most: int | None = None) -> list[str]:
@@ -180,4 +194,4 @@ def _compact(values: Any) -> Any:
     stored = values.data if scipy.sparse.issparse(values) else values
     if np.count_nonzero(stored) < values.shape[0] * values.shape[1] / 2 and not np.isnan(stored).any():
         return scipy.sparse.csr_array(values)
-    return np.ascontiguousarray(values.toarray() if scipy.sparse.issparse(values) else values)
+    return np.ascontiguousarray(_dense(values))

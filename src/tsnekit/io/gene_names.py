@@ -26,8 +26,9 @@ _SHORTEST_BARCODE = 12  # Drop-seq's. Shorter runs of bases are k-mers.
 
 
 def symbol_in(name: str) -> str:
-    """Without what TCGA, BD and DepMap append: "CD3E|NM_000733.3|Reference_end", "TP53 (7157)"."""
-    return re.split(r"\|| \(|__", name)[0].strip()
+    """Without what TCGA, BD and DepMap join to it: "CD3E|NM_000733.3|Reference_end", "TP53 (7157)"."""
+    parts = re.split(r"\|| \(|(?<=\w)__", name.removesuffix(")") if " (" in name else name)
+    return next((part for part in parts if part and not _IDENTIFIER.search(part)), name)
 
 
 def are_genes(names: Sequence[str]) -> bool:

@@ -132,7 +132,7 @@ class MarkerTransform:
             differs = not _is_transformed(table, leeway=10)
         else:
             # Where the cofactors are small, raw values are too.
-            differs = np.median(self.cofactors or 0) >= MASS_COFACTOR and _is_transformed(table)
+            differs = float(np.median(self.cofactors or 0)) >= MASS_COFACTOR and _is_transformed(table)
         if differs:
             kinds = ["raw", "already transformed"]
             raise ValueError(
