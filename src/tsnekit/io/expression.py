@@ -137,7 +137,7 @@ def _turned(block: Block) -> tuple[Block, list[str] | None, list[str]]:
     labels = label_names(symbols).intersection(symbols[:MOST_LABELS])
     rows = [(name, _dense(block.values[[i]])[0]) for i, name in enumerate(symbols) if name in labels]
     heading = "barcode" if are_barcodes(block.names) else "sample"
-    columns = side_columns([(heading, block.names), *rows], "the header")
+    columns = side_columns([(heading, block.names), *rows], "from the header")
 
     kept = [i for i, name in enumerate(lists[0]) if not _NO_GENE.fullmatch(name) and symbols[i] not in labels]
     values = block.values if len(kept) == len(symbols) else block.values[kept]

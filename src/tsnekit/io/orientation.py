@@ -61,7 +61,7 @@ def _as_expression(table: Table, options: ReadOptions) -> Table | None:
     result = expression_table(block, axis, options, table.notes)
     headings = _row_names(others, table.n_rows)
     rows = [(headings[i], [c.entries[i].as_py() for c in numeric.values()]) for i in np.flatnonzero(is_label)]
-    return replace(result, columns={**result.columns, **side_columns(rows, "the header")})
+    return replace(result, columns={**result.columns, **side_columns(rows, "from the header")})
 
 
 def _is_numeric(column: Column) -> bool:
@@ -98,7 +98,7 @@ def _transposed_matrix(table: Table, matrix: StoredMatrix) -> Table:
     )
     texts = {name: c for name, c in table.columns.items() if c.numbers is None and not c.declared}
     names = _row_names(texts, table.n_rows) if texts else None
-    columns = side_columns([(ROW_NAME, matrix.names)] if matrix.names else [], "the header")
+    columns = side_columns([(ROW_NAME, matrix.names)] if matrix.names else [], "from the header")
     return Table(
         values.shape[0], columns, StoredMatrix(matrix.key, values, names, matrix.kind), notes=table.notes
     )
