@@ -1,11 +1,12 @@
 """Refuses a job that cannot fit, before it starts."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 import psutil
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-_ALWAYS_FITS = 2**26
+from tsnekit.runtime import cgroups
+
+_ALWAYS_FITS = 2**26  # bytes: less than the libraries take, so small jobs need not ask the system
 
 
 class TooLarge(MemoryError, ValueError):
@@ -13,11 +14,18 @@ class TooLarge(MemoryError, ValueError):
 
 
 def available() -> int:
-    free = psutil.virtual_memory().available
-    # In a container, psutil reports the host's memory.
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return free
+    """The bytes that this process can still take, under the tightest of the machine's and its own limits."""
+    return max(0, min([psutil.virtual_memory().available, *cgroups.headrooms(), *_ulimit_headrooms()]))
+
+
+def _ulimit_headrooms() -> Iterator[int]:
+    """Under `ulimit -v` and `ulimit -d`, which count memory that is reserved, whether it is used or not."""
+    if hasattr(psutil, "RLIMIT_AS"):  # Linux and FreeBSD
+        process = psutil.Process()
+        held = process.memory_info()
+        for kind, used in (psutil.RLIMIT_AS, held.vms), (psutil.RLIMIT_DATA, held.data):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - used
 
 
 def require(n_bytes: float, what: str, advice: str, free: int | None = None) -> None:
