@@ -40,11 +40,37 @@ class Finding(Protocol):
 
 @dataclass(frozen=True)
 class Page:
-    """The text of a page. It shows in a notebook."""
+    """The result of `page`. It shows in a notebook.
+
+    Attributes
+    ----------
+    html : str
+        The whole page, with its data and scripts.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> made = tsnekit.page([[0, 0], [1, 2], [3, 1]])
+    >>> "</html>" in made.html
+    True
+    """
 
     html: str = field(repr=False)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the page to a file.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> made = tsnekit.page([[0, 0], [1, 2], [3, 1]])
+        >>> made.save("map.html")
+        """
         with atomic_write(Path(path)) as draft:
             draft.write_bytes(self.html.encode(errors="replace"))
 
@@ -72,7 +98,7 @@ def page(
     scales: Mapping[str, str] | None = None,
     numbers: Mapping[str, ArrayLike] | None = None,
 ) -> Page:
-    """Make the page of a map with one, two or three dimensions. Rows of `Y` with NaN are left out.
+    """Make a page on which to explore a map: one HTML file, which works offline.
 
     Parameters
     ----------

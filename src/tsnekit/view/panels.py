@@ -25,9 +25,33 @@ def plot_grid(
     captions: Mapping[str, str] | None = None,
     n_columns: int | None = None,
 ) -> Figure:
-    """Draw each named map in a panel, with one set of colours for all, and return the figure.
+    """Draw maps of the same rows side by side, with one set of colours for all.
 
-    Rows with NaN are not drawn, and a map that is None leaves its panel to its caption.
+    Parameters
+    ----------
+    maps : dict
+        Each panel's name and its map. Rows with NaN are left out, and None leaves a panel to its caption.
+    color : array, optional
+        A value for each row, as for `plot`.
+    title : str, optional
+        Above the panels.
+    captions : dict, optional
+        A short text for a panel, by its name.
+    n_columns : int, optional
+        Panels in a row. By default up to four stand in one row, and more form a square.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        It shows in a notebook. Save it with its `savefig`.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> data = tsnekit.datasets.blobs(100)
+    >>> Y = tsnekit.TSNE().fit_transform(data.X)
+    >>> maps = {"t-SNE": Y, "Two columns": data.X[:, :2]}
+    >>> tsnekit.plot_grid(maps, data.labels).savefig("maps.png")
     """
     if not maps:
         raise ValueError("There are no maps to draw. An audit has them only with full=True.")
