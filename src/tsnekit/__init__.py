@@ -1,31 +1,73 @@
 """Fast t-SNE. Names resolve on first use, so that importing the package loads nothing heavy."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-_HOMES = {
-    "TSNE": "estimators.tsne",
-    "ParametricTSNE": "estimators.parametric",
-    "load": "estimators.tsne",
-    "page": "view.page",
-    "audit": "analysis.audit",
-    "compare": "workflows.compare",
-    "plot": "view.figure",
-    "plot_grid": "view.panels",
-}
-_MODULES = {name: name for name in ("datasets", "graph", "layout", "quality", "tl")}
+__all__ = [
+    "TSNE",
+    "Choices",
+    "ParametricTSNE",
+    "ReadOptions",
+    "audit",
+    "compare",
+    "datasets",
+    "embed",
+    "graph",
+    "layout",
+    "load",
+    "page",
+    "plot",
+    "plot_grid",
+    "prepare_table",
+    "quality",
+    "read_table",
+    "tl",
+]
 
-__all__ = [*_HOMES, *_MODULES]
+# Editors and type checkers read the first branch, and Python runs the second. A test holds them equal.
+if TYPE_CHECKING:
+    from tsnekit import datasets, graph, layout, quality, tl
+    from tsnekit.analysis.audit import audit
+    from tsnekit.estimators.parametric import ParametricTSNE
+    from tsnekit.estimators.tsne import TSNE, load
+    from tsnekit.io.read import read_table
+    from tsnekit.io.table import ReadOptions
+    from tsnekit.prepare.plan import Choices
+    from tsnekit.prepare.plan import prepare as _prepare
+    from tsnekit.view.figure import plot
+    from tsnekit.view.page import page
+    from tsnekit.view.panels import plot_grid
+    from tsnekit.workflows.compare import compare
+    from tsnekit.workflows.embed import embed
 
+    prepare_table = _prepare  # `tsnekit.prepare` is the package that holds it
+    __version__: str
+else:
+    _HOMES = {
+        "TSNE": "estimators.tsne:TSNE",
+        "Choices": "prepare.plan:Choices",
+        "ParametricTSNE": "estimators.parametric:ParametricTSNE",
+        "ReadOptions": "io.table:ReadOptions",
+        "audit": "analysis.audit:audit",
+        "compare": "workflows.compare:compare",
+        "embed": "workflows.embed:embed",
+        "load": "estimators.tsne:load",
+        "page": "view.page:page",
+        "plot": "view.figure:plot",
+        "plot_grid": "view.panels:plot_grid",
+        "prepare_table": "prepare.plan:prepare",
+        "read_table": "io.read:read_table",
+    }
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _MODULES:
-        return import_module(f"{__name__}.{_MODULES[name]}")
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            module, attribute = _HOMES[name].split(":")
+            return getattr(import_module(f"{__name__}.{module}"), attribute)
+        if name in __all__:
+            return import_module(f"{__name__}.{name}")
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -8,6 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+__all__ = [
+    "ROUTE_COLUMNS",
+    "Dataset",
+    "blobs",
+    "digits",
+    "gaussian_noise",
+    "routes",
+    "sheet",
+    "unequal_distances",
+    "unequal_spreads",
+]
+
 ROUTE_COLUMNS = (
     *("distance", "stops", "load"),  # size
     *("delay", "tight_windows", "express_share"),  # time pressure
@@ -19,9 +31,28 @@ _MODEL_SEED = 2  # fixes how factors become figures, so that `random_state` draw
 
 @dataclass(frozen=True)
 class Dataset:
+    """Rows, and what is known of them.
+
+    Attributes
+    ----------
+    X : array of shape (rows, features)
+        The data.
+    labels : array or None
+        Each row's group; for routes, whether it is a special trip.
+    factors : array or None
+        The hidden coordinates that made each row.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> data = datasets.blobs(6)
+    >>> data.X.shape, data.color.tolist()
+    ((6, 10), [0, 0, 1, 1, 2, 2])
+    """
+
     X: np.ndarray
-    labels: np.ndarray | None = None  # each row's group; for routes, whether it is a special trip
-    factors: np.ndarray | None = None  # the hidden coordinates that made each row
+    labels: np.ndarray | None = None
+    factors: np.ndarray | None = None
 
     @property
     def color(self) -> np.ndarray | None:
@@ -40,11 +71,37 @@ def routes(
     special: float = 0.0,
     random_state: Any = 0,
 ) -> Dataset:
-    """Twelve standardised figures (`ROUTE_COLUMNS`) of n delivery routes, from one to four hidden factors.
+    """Twelve standardised figures (`ROUTE_COLUMNS`) of delivery routes, made from a few hidden factors.
 
-    Each group of three figures follows one factor. `curvature` adds sines, cosines, squares and products of
-    the factors. In the share `special` of the routes, the second factor is ten times as large. The model is
-    the one that Sebastian Hanisch describes for his t-SNE demo.
+    Each group of three figures follows one factor. The model is the one that Sebastian Hanisch describes for
+    his t-SNE demo.
+
+    Parameters
+    ----------
+    n : int, default=300
+        The number of rows.
+    n_factors : int, default=2
+        From 1 to 4.
+    curvature : float, default=1
+        The weight of the factors' sines, cosines, squares and products. At 0 the figures are linear.
+    noise : float, default=0.25
+        The standard deviation of each figure's own error.
+    special : float, default=0
+        The share of special trips, whose second factor is ten times as large.
+    random_state : int, Generator or None, default=0
+        Draws the rows.
+
+    Returns
+    -------
+    Dataset
+        With `factors`, and `labels` that mark the special trips.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> data = datasets.routes(200, special=0.05)
+    >>> data.X.shape, int(data.labels.sum())
+    ((200, 12), 10)
     """
     rng = _generator(n, random_state)
     if n_factors not in (1, 2, 3, 4):
@@ -73,10 +130,33 @@ def blobs(
     distance: float = 20.0,
     random_state: Any = 0,
 ) -> Dataset:
-    """Gaussian groups of equal count, with one standard deviation for all or one for each.
+    """Gaussian groups of equal count.
 
-    `centers` is a table of centres, padded with zeros to `n_features`, or a number of groups, which then all
-    lie `distance` apart.
+    Parameters
+    ----------
+    n : int, default=300
+        The number of rows.
+    centers : int or array of shape (groups, columns), default=3
+        The number of groups, or their centres, which are padded with zeros to `n_features`.
+    spreads : float or array, default=1
+        The standard deviation of all groups, or of each.
+    n_features : int, default=10
+        The number of columns, unless the centres need more.
+    distance : float, default=20
+        Between any two centres, if `centers` is a number.
+    random_state : int, Generator or None, default=0
+        Draws the rows.
+
+    Returns
+    -------
+    Dataset
+        With each row's group in `labels`.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> datasets.blobs(4, centers=2).labels.tolist()
+    [0, 0, 1, 1]
     """
     rng = _generator(n, random_state)
     places = np.eye(int(centers)) * distance / np.sqrt(2) if isinstance(centers, Integral) else centers
@@ -92,12 +172,55 @@ def blobs(
 
 
 def unequal_spreads(n: int = 300, *, ratio: float = 10.0, random_state: Any = 0) -> Dataset:
-    """Two groups, one `ratio` times as wide as the other. A map draws them alike."""
+    """A tight group and a wide one. A map draws them alike.
+
+    Parameters
+    ----------
+    n : int, default=300
+        The number of rows.
+    ratio : float, default=10
+        How many times as wide the second group is.
+    random_state : int, Generator or None, default=0
+        Draws the rows.
+
+    Returns
+    -------
+    Dataset
+        Ten columns, with each row's group in `labels`.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> data = datasets.unequal_spreads()
+    >>> [round(data.X[data.labels == group].std(axis=0).mean()) for group in (0, 1)]
+    [1, 10]
+    """
     return blobs(n, centers=2, spreads=[1, ratio], distance=10 * (1 + ratio), random_state=random_state)
 
 
 def unequal_distances(n: int = 300, *, ratio: float = 10.0, random_state: Any = 0) -> Dataset:
-    """Three groups. The third is `ratio` times as far from the others as they are from each other."""
+    """Two near groups and a far one.
+
+    Parameters
+    ----------
+    n : int, default=300
+        The number of rows.
+    ratio : float, default=10
+        How many times as far the third group is from the others as they are from each other.
+    random_state : int, Generator or None, default=0
+        Draws the rows.
+
+    Returns
+    -------
+    Dataset
+        Ten columns, with each row's group in `labels`.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> datasets.unequal_distances(90, ratio=5).X.shape
+    (90, 10)
+    """
     if not ratio >= 0.5:
         raise ValueError(f"ratio must be at least 0.5, which puts the third group midway, not {ratio}.")
     centers = 20 * np.array([[-0.5, 0], [0.5, 0], [0, np.sqrt(ratio**2 - 0.25)]])
@@ -105,19 +228,76 @@ def unequal_distances(n: int = 300, *, ratio: float = 10.0, random_state: Any = 
 
 
 def gaussian_noise(n: int = 300, *, n_features: int = 10, random_state: Any = 0) -> Dataset:
-    """One cloud without groups. A low perplexity breaks it into islands."""
+    """One cloud without groups. A low perplexity breaks it into islands.
+
+    Parameters
+    ----------
+    n : int, default=300
+        The number of rows.
+    n_features : int, default=10
+        The number of columns.
+    random_state : int, Generator or None, default=0
+        Draws the rows.
+
+    Returns
+    -------
+    Dataset
+        Without labels or factors.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> datasets.gaussian_noise(50, n_features=100).X.shape
+    (50, 100)
+    """
     return Dataset(_generator(n, random_state).standard_normal((n, n_features)))
 
 
 def sheet(n: int = 300, *, n_features: int = 20, noise: float = 0.01, random_state: Any = 0) -> Dataset:
-    """A flat square of side 2, turned at random in many dimensions. PCA shows it as it is."""
+    """A flat square of side 2, turned at random in many dimensions. PCA shows it as it is.
+
+    Parameters
+    ----------
+    n : int, default=300
+        The number of rows.
+    n_features : int, default=20
+        The number of columns.
+    noise : float, default=0.01
+        The standard deviation of each column's own error.
+    random_state : int, Generator or None, default=0
+        Draws the rows.
+
+    Returns
+    -------
+    Dataset
+        With each row's place on the square in `factors`.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> data = datasets.sheet()
+    >>> data.X.shape, data.factors.shape
+    ((300, 20), (300, 2))
+    """
     rng = _generator(n, random_state)
     factors, axes = rng.uniform(-1, 1, (n, 2)), np.linalg.qr(rng.standard_normal((n_features, 2)))[0]
     return Dataset(factors @ axes.T + noise * rng.standard_normal((n, n_features)), factors=factors)
 
 
 def digits() -> Dataset:
-    """scikit-learn's copy of the UCI handwritten digits, by E. Alpaydin and C. Kaynak: 1,797 rows of 64."""
+    """scikit-learn's copy of the UCI handwritten digits, by E. Alpaydin and C. Kaynak.
+
+    Returns
+    -------
+    Dataset
+        Pictures of 8 × 8 pixels, with the digit in `labels`.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets
+    >>> datasets.digits().X.shape
+    (1797, 64)
+    """
     from sklearn.datasets import load_digits
 
     return Dataset(*load_digits(return_X_y=True))

@@ -43,6 +43,7 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     n_components, perplexity, verbose, random_state, n_jobs
         As in `TSNE`.
     hidden_layer_sizes : tuple of int, default=(256, 128, 64)
+        The number of units in each layer.
     max_iter : int, optional
         Passes over the rows in each of the two phases. By default 12, and up to 200 for small inputs.
 
@@ -56,6 +57,13 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The passes in each phase.
     coefs_, intercepts_ : lists of arrays
         The layers, with ReLU between them. The first takes `(X − scaling_.center) / scaling_.scale`.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> X = tsnekit.datasets.blobs(100).X
+    >>> tsnekit.ParametricTSNE(max_iter=10).fit_transform(X).shape
+    (100, 2)
     """
 
     def __init__(
@@ -78,7 +86,27 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the network from the rows of X. `y` is ignored."""
+        """Learn the network from the rows of X.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+            The data.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ParametricTSNE
+            This estimator, with the map in `embedding_`.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = tsnekit.datasets.blobs(100).X
+        >>> tsnekit.ParametricTSNE(max_iter=10).fit(X).embedding_.shape
+        (100, 2)
+        """
         rules.check({"max_iter": rules.COUNT | rules.NONE}, vars(self))
         job, seed = Job(n_jobs=self.n_jobs, verbose=self.verbose), draw_seed(self.random_state)
         # The network goes on to descend plain KL, so its first map must be of that too.
@@ -104,7 +132,26 @@ class ParametricTSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The network's output. A row's place does not depend on the rows that come with it."""
+        """The network's output. A row's place does not depend on the rows that come with it.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+            Fitted rows or new ones.
+
+        Returns
+        -------
+        float32 array of shape (n_samples, n_components)
+            A position for each row.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = tsnekit.datasets.blobs(100).X
+        >>> model = tsnekit.ParametricTSNE(max_iter=10).fit(X[:95])
+        >>> model.transform(X[95:]).shape
+        (5, 2)
+        """
         check_is_fitted(self, "embedding_")
         with parallel.threads(self.n_jobs):
             check_names(self, X)

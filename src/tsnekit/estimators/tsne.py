@@ -106,6 +106,14 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         What new points are placed against. It holds a copy of X, unless X is a read-only memory map.
     recipe_ : Recipe or None
         For a map that the command saved, the columns that were chosen and their scaling.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> X = tsnekit.datasets.blobs(100).X
+    >>> model = tsnekit.TSNE(perplexity=20, random_state=0)
+    >>> model.fit_transform(X).shape
+    (100, 2)
     """
 
     def __init__(
@@ -166,7 +174,27 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Map the rows of X. `y` is ignored. Of a Dask array, only the graph comes from the workers."""
+        """Map the rows of X. Of a Dask array, only the graph comes from the workers.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask array of shape (n_samples, n_features)
+            The data, or the distances between its rows with `metric="precomputed"`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        TSNE
+            This estimator, with the map in `embedding_`.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = tsnekit.datasets.blobs(100).X
+        >>> tsnekit.TSNE().fit(X).embedding_.shape
+        (100, 2)
+        """
         settings, job = from_keywords(self.get_params(deep=False))
         self.__dict__.pop("reference_", None)  # an earlier fit's copy of its data
         names = note_names(self, X)
@@ -181,27 +209,93 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Map the rows of X, and return the map."""
+        """Map the rows of X, and return the map.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask array of shape (n_samples, n_features)
+            The data, or the distances between its rows with `metric="precomputed"`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float32 array of shape (n_samples, n_components)
+            A position for each row.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = tsnekit.datasets.blobs(100).X
+        >>> tsnekit.TSNE().fit_transform(X).shape
+        (100, 2)
+        """
         return self.fit(X).embedding_
 
     def transform(self, X: Any) -> np.ndarray:
         """Place new rows in the fitted map, which stays as it is.
 
         A row's place does not depend on the rows that come with it, and a fitted row gets its fitted place.
-        With metric="precomputed", X holds the distances from each new row to the fitted rows.
-        Dask input gives a lazy Dask array.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask array of shape (n_samples, n_features)
+            New rows. With `metric="precomputed"`, the distances from each to the fitted rows.
+
+        Returns
+        -------
+        float32 array of shape (n_samples, n_components)
+            A position for each row. Dask input gives a lazy Dask array.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = tsnekit.datasets.blobs(100).X
+        >>> model = tsnekit.TSNE().fit(X[:95])
+        >>> model.transform(X[95:]).shape
+        (5, 2)
         """
         return place(self._fit_for(X), X, self._job)
 
     def novelty(self, X: Any) -> np.ndarray:
-        """How far each row lies from the fitted data: near 1 for a row like them, and higher for a stranger.
+        """How far each row lies from the fitted data.
 
         It is the row's mean distance to its ten nearest fitted rows, over the same figure's mean for them.
+
+        Parameters
+        ----------
+        X : array, DataFrame, sparse matrix or Dask array of shape (n_samples, n_features)
+            New rows. With `metric="precomputed"`, the distances from each to the fitted rows.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            Near 1 for a row like the fitted ones, and higher for a stranger.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = tsnekit.datasets.blobs(100).X
+        >>> model = tsnekit.TSNE().fit(X[1:])
+        >>> (model.novelty([X[0], X[0] + 50]) > 2).tolist()
+        [False, True]
         """
         return novelty(self._fit_for(X), X, self._job)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit to one file for `tsnekit.load`. The file holds the fitted data."""
+        """Write the fit to one file for `tsnekit.load`. The file holds the fitted data.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = tsnekit.datasets.blobs(100).X
+        >>> tsnekit.TSNE().fit(X).save("map.tsne")
+        """
         check_is_fitted(self, "reference_")
         write_fit(self.reference_, Path(path))
 
@@ -240,6 +334,25 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
 
 def load(path: str | PathLike[str]) -> TSNE:
-    """Open a map that `TSNE.save` or the command wrote. No code in the file is run."""
+    """Open a map that `TSNE.save` or the command wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        The saved map.
+
+    Returns
+    -------
+    TSNE
+        Fitted, and ready for `transform`.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> X = tsnekit.datasets.blobs(100).X
+    >>> tsnekit.TSNE().fit(X).save("map.tsne")
+    >>> tsnekit.load("map.tsne").embedding_.shape
+    (100, 2)
+    """
     saved = read_fit(Path(path))
     return TSNE(**vars(replace(saved.asked)))._take(saved)

@@ -15,7 +15,22 @@ ALL_ROWS_UP_TO = 5000  # rows, whose exact scores take about a second
 
 
 class Score(float):
-    """A float with its standard `error`, which is 0 when every row was used."""
+    """A float that knows its standard error.
+
+    Parameters
+    ----------
+    value : float
+        The score.
+    error : float, default=0
+        Its standard error, kept as the attribute `error`. It is 0 when every row was used.
+
+    Examples
+    --------
+    >>> from tsnekit.quality import Score
+    >>> score = Score(0.5, error=0.01)
+    >>> 2 * score, score.error
+    (1.0, 0.01)
+    """
 
     error: float
 
@@ -26,7 +41,28 @@ class Score(float):
 
     @classmethod
     def mean(cls, values: np.ndarray, population: int) -> Self:
-        """The mean over a population, from a sample drawn without replacement."""
+        """Estimate a mean from a sample.
+
+        Parameters
+        ----------
+        values : array
+            The sample, drawn without replacement.
+        population : int
+            How many values there are in all.
+
+        Returns
+        -------
+        Score
+            The mean, with its standard error.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from tsnekit.quality import Score
+        >>> score = Score.mean(np.array([1.0, 3.0]), population=1000)
+        >>> score, round(score.error, 2)
+        (2.0, 1.0)
+        """
         unseen = 1 - len(values) / population
         return cls(values.mean(), values.std(ddof=1) * math.sqrt(unseen / len(values)) if unseen else 0)
 

@@ -14,6 +14,21 @@ _PAIRED_ROWS = 2000  # they give a correlation to about 0.01
 
 
 class Fidelity(NamedTuple):
+    """The result of `distance_fidelity`.
+
+    Attributes
+    ----------
+    near, far : Score
+        The correlation of distances for the nearer and the farther half of the pairs in the data.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, quality
+    >>> sheet = datasets.sheet(noise=0)
+    >>> round(quality.distance_fidelity(sheet.X, sheet.factors).far, 3)
+    1.0
+    """
+
     near: Score
     far: Score
 
@@ -28,10 +43,35 @@ def distance_fidelity(
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Fidelity:
-    """Pearson's correlation of distances in X and in the map Y, for the nearer and the farther half of pairs.
+    """How well distances in the map follow those in the data.
 
-    X is the data, or the true factors where they are known. Above 5,000 distinct rows, the pairs are those
-    among a seeded sample.
+    Give the true factors as X where they are known.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (rows, features)
+        The data, or its distances with `metric="precomputed"`. Equal rows count once.
+    Y : array of shape (rows, dimensions)
+        The map.
+    metric, metric_params, n_jobs
+        As in `TSNE`.
+    sample_size : int, "auto" or None, default="auto"
+        How many rows to score. "auto" uses all up to 5,000, and above that a sample. None uses all.
+    random_state : int, Generator or None, default=0
+        Draws the sample.
+
+    Returns
+    -------
+    Fidelity
+        Pearson's correlation for the nearer half of the pairs, and for the farther half.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, quality
+    >>> sheet = datasets.sheet(noise=0)
+    >>> near, far = quality.distance_fidelity(sheet.X, sheet.factors)
+    >>> round(near, 3), round(far, 3)
+    (1.0, 1.0)
     """
     with parallel.threads(n_jobs):
         mapped, rng = (
@@ -61,7 +101,27 @@ def _correlation(a: np.ndarray, b: np.ndarray, chosen: np.ndarray, unseen: float
 
 
 def factor_r2(factors: Any, Y: Any) -> Score:
-    """The share of the factors' variance that a quadratic function of the map Y explains, over all rows."""
+    """The share of known factors' variance that a quadratic function of the map explains.
+
+    Parameters
+    ----------
+    factors : array of shape (rows, factors)
+        The hidden coordinates that made each row.
+    Y : array of shape (rows, dimensions)
+        The map.
+
+    Returns
+    -------
+    Score
+        From 0 to 1, fitted and scored on all rows.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, quality
+    >>> sheet = datasets.sheet(noise=0)
+    >>> round(quality.factor_r2(sheet.factors, sheet.factors[:, 0]), 1)  # one factor of two
+    0.5
+    """
     factors = Points(checked_map(factors, name="The table of factors")).coordinates(slice(None))
     Y = _standard(checked_map(Y, len(factors)))
     if not np.ptp(factors, axis=0).any():
@@ -74,14 +134,54 @@ def factor_r2(factors: Any, Y: Any) -> Score:
 
 
 def procrustes(A: Any, B: Any) -> Score:
-    """How two maps differ beyond turning, mirroring, shifting and scaling: 0 if not at all, and at most 1."""
+    """How two maps differ beyond turning, mirroring, shifting and scaling.
+
+    Parameters
+    ----------
+    A, B : arrays of shape (rows, dimensions)
+        Two maps of the same rows.
+
+    Returns
+    -------
+    Score
+        0 if they do not differ, and at most 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tsnekit import quality
+    >>> triangle = np.array([[1.0, 1.0], [3.0, 1.0], [1.0, 2.0]])
+    >>> round(quality.procrustes(triangle, 5 - 3 * triangle), 6)
+    0.0
+    """
     A = _standard(checked_map(A))
     singular_values = np.linalg.svdvals(A.T @ _standard(checked_map(B, len(A), "The second map")))
     return Score(max(0, 1 - singular_values.sum() ** 2))
 
 
 def align(Y: Any, reference: Any) -> np.ndarray:
-    """The map Y turned, mirrored and shifted to lie over the reference, and brought to its size."""
+    """Turn, mirror, shift and scale a map to lie over another.
+
+    Parameters
+    ----------
+    Y : array of shape (rows, dimensions)
+        The map to move.
+    reference : array of shape (rows, dimensions)
+        A map of the same rows.
+
+    Returns
+    -------
+    array
+        Y, with the reference's centre and size.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tsnekit import quality
+    >>> triangle = np.array([[1.0, 1.0], [3.0, 1.0], [1.0, 2.0]])
+    >>> np.allclose(quality.align(5 - 3 * triangle, triangle), triangle)
+    True
+    """
     reference = checked_map(reference, name="The reference").astype(np.float64)
     Y, center = _standard(checked_map(Y, len(reference))), reference.mean(axis=0)
     left, _, right = np.linalg.svd(Y.T @ _standard(reference), full_matrices=False)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -17,41 +17,219 @@ _RANKED_ROWS = 2000  # they give trustworthiness to about a thousandth
 _SEARCH_WORK = 7e9  # multiplications that an automatic sample may spend on exact neighbours
 
 
-def _score(name: str, of_rows: Callable[..., np.ndarray], default_k: int, summary: str) -> Callable[..., Any]:
-    def score(
-        X: Any,
-        Y: Any,
-        *,
-        n_neighbors: int = default_k,
-        metric: Any = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        per_point: bool = False,
-        sample_size: SampleSize = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> Any:
-        with parallel.threads(n_jobs):
-            mapped, rng = (
-                MappedData.of(X, Y, Metric.of(metric, metric_params)),
-                np.random.default_rng(random_state),
-            )
-            n = len(mapped)
-            _check_count(n_neighbors, n, ranks=of_rows is not _recall)
-            automatic = _RANKED_ROWS if of_rows is _trust else searchable_rows(mapped.data)
-            rows = sample_rows(n, sample_size, automatic, rng)
-            exact = len(rows) == n
-            if per_point:
-                return of_rows(mapped, np.arange(n), n_neighbors, exact, rng)[mapped.distinct.inverse]
-            return Score.mean(of_rows(mapped, rows, n_neighbors, exact, rng), n)
+class _Options(TypedDict, total=False):
+    """What the overloads below have in common: only `per_point` decides the type of the result."""
 
-    score.__name__ = score.__qualname__ = name
-    score.__doc__ = f"""{summary}
+    n_neighbors: int
+    metric: Any
+    metric_params: dict[str, Any] | None
+    sample_size: SampleSize
+    random_state: Any
+    n_jobs: int | None
 
-    X is the data, or its distances with `metric="precomputed"`, and Y is the map. Equal rows count once.
-    Above 5,000 rows the result is estimated from a seeded sample, and its `error` is the standard error;
-    `sample_size=None` uses every row. `per_point` gives an array with a value for each row of X instead.
+
+@overload
+def trustworthiness(
+    X: Any, Y: Any, *, per_point: Literal[False] = False, **options: Unpack[_Options]
+) -> Score: ...
+@overload
+def trustworthiness(
+    X: Any, Y: Any, *, per_point: Literal[True], **options: Unpack[_Options]
+) -> np.ndarray: ...
+@overload
+def trustworthiness(
+    X: Any, Y: Any, *, per_point: bool, **options: Unpack[_Options]
+) -> Score | np.ndarray: ...
+def trustworthiness(
+    X: Any,
+    Y: Any,
+    *,
+    n_neighbors: int = 5,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    per_point: bool = False,
+    sample_size: SampleSize = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Score | np.ndarray:
+    """How near in the data a point's neighbours in the map are: 1 if none is false.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (rows, features)
+        The data, or its distances with `metric="precomputed"`. Equal rows count once.
+    Y : array of shape (rows, dimensions)
+        The map.
+    n_neighbors : int, default=5
+        How many of each row's nearest count as its neighbours.
+    metric, metric_params, n_jobs
+        As in `TSNE`.
+    per_point : bool, default=False
+        Give a value for each row of X instead of their mean.
+    sample_size : int, "auto" or None, default="auto"
+        How many rows to score. "auto" uses all up to 5,000, and above that a sample. None uses all.
+    random_state : int, Generator or None, default=0
+        Draws the sample.
+
+    Returns
+    -------
+    Score or array
+        A float from 0 to 1, whose `error` is its standard error. With `per_point`, an array.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, quality
+    >>> sheet = datasets.sheet(noise=0)
+    >>> quality.trustworthiness(sheet.X, sheet.factors)
+    1.0
+    >>> quality.trustworthiness(sheet.X, sheet.factors[:, 0]) < 0.9  # one axis is lost
+    True
     """
-    return score
+    with parallel.threads(n_jobs):
+        mapped = MappedData.of(X, Y, Metric.of(metric, metric_params))
+        return _score(
+            _trust, mapped, n_neighbors, per_point, sample_size, np.random.default_rng(random_state)
+        )
+
+
+@overload
+def continuity(
+    X: Any, Y: Any, *, per_point: Literal[False] = False, **options: Unpack[_Options]
+) -> Score: ...
+@overload
+def continuity(X: Any, Y: Any, *, per_point: Literal[True], **options: Unpack[_Options]) -> np.ndarray: ...
+@overload
+def continuity(X: Any, Y: Any, *, per_point: bool, **options: Unpack[_Options]) -> Score | np.ndarray: ...
+def continuity(
+    X: Any,
+    Y: Any,
+    *,
+    n_neighbors: int = 5,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    per_point: bool = False,
+    sample_size: SampleSize = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Score | np.ndarray:
+    """How near in the map a row's true neighbours are: 1 if none is torn away.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (rows, features)
+        The data, or its distances with `metric="precomputed"`. Equal rows count once.
+    Y : array of shape (rows, dimensions)
+        The map.
+    n_neighbors : int, default=5
+        How many of each row's nearest count as its neighbours.
+    metric, metric_params, n_jobs
+        As in `TSNE`.
+    per_point : bool, default=False
+        Give a value for each row of X instead of their mean.
+    sample_size : int, "auto" or None, default="auto"
+        How many rows to score. "auto" uses all up to 5,000, and above that a sample. None uses all.
+    random_state : int, Generator or None, default=0
+        Draws the sample.
+
+    Returns
+    -------
+    Score or array
+        A float from 0 to 1, whose `error` is its standard error. With `per_point`, an array.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, quality
+    >>> sheet = datasets.sheet(noise=0)
+    >>> quality.continuity(sheet.X, sheet.factors)
+    1.0
+    """
+    with parallel.threads(n_jobs):
+        mapped = MappedData.of(X, Y, Metric.of(metric, metric_params))
+        return _score(
+            _continuity, mapped, n_neighbors, per_point, sample_size, np.random.default_rng(random_state)
+        )
+
+
+@overload
+def neighbor_recall(
+    X: Any, Y: Any, *, per_point: Literal[False] = False, **options: Unpack[_Options]
+) -> Score: ...
+@overload
+def neighbor_recall(
+    X: Any, Y: Any, *, per_point: Literal[True], **options: Unpack[_Options]
+) -> np.ndarray: ...
+@overload
+def neighbor_recall(
+    X: Any, Y: Any, *, per_point: bool, **options: Unpack[_Options]
+) -> Score | np.ndarray: ...
+def neighbor_recall(
+    X: Any,
+    Y: Any,
+    *,
+    n_neighbors: int = 10,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    per_point: bool = False,
+    sample_size: SampleSize = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Score | np.ndarray:
+    """The share of a row's true neighbours that are its neighbours in the map.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (rows, features)
+        The data, or its distances with `metric="precomputed"`. Equal rows count once.
+    Y : array of shape (rows, dimensions)
+        The map.
+    n_neighbors : int, default=10
+        How many of each row's nearest count as its neighbours.
+    metric, metric_params, n_jobs
+        As in `TSNE`.
+    per_point : bool, default=False
+        Give a value for each row of X instead of their mean.
+    sample_size : int, "auto" or None, default="auto"
+        How many rows to score. "auto" uses all up to 5,000, and above that a sample. None uses all.
+    random_state : int, Generator or None, default=0
+        Draws the sample.
+
+    Returns
+    -------
+    Score or array
+        A float from 0 to 1, whose `error` is its standard error. With `per_point`, an array.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, quality
+    >>> sheet = datasets.sheet(noise=0)
+    >>> quality.neighbor_recall(sheet.X, sheet.factors)
+    1.0
+    >>> quality.neighbor_recall(sheet.X, sheet.factors[:, 0], per_point=True).shape
+    (300,)
+    """
+    with parallel.threads(n_jobs):
+        mapped = MappedData.of(X, Y, Metric.of(metric, metric_params))
+        return _score(
+            _recall, mapped, n_neighbors, per_point, sample_size, np.random.default_rng(random_state)
+        )
+
+
+def _score(
+    of_rows: Callable[..., np.ndarray],
+    mapped: MappedData,
+    k: int,
+    per_point: bool,
+    sample_size: SampleSize,
+    rng: np.random.Generator,
+) -> Score | np.ndarray:
+    n = len(mapped)
+    _check_count(k, n, ranks=of_rows is not _recall)
+    automatic = _RANKED_ROWS if of_rows is _trust else searchable_rows(mapped.data)
+    rows = sample_rows(n, sample_size, automatic, rng)
+    exact = len(rows) == n
+    if per_point:
+        return of_rows(mapped, np.arange(n), k, exact, rng)[mapped.distinct.inverse]
+    return Score.mean(of_rows(mapped, rows, k, exact, rng), n)
 
 
 def searchable_rows(data: Points) -> int:
@@ -134,17 +312,3 @@ def from_ranks(ranks: np.ndarray, n: int) -> np.ndarray:
     """Venna and Kaski's score: 1, less how far beyond k each row's k partners rank among n rows."""
     k = ranks.shape[1]
     return 1 - 2 * np.maximum(ranks - k, 0).mean(axis=1) / (2 * n - 3 * k - 1)
-
-
-trustworthiness = _score(
-    "trustworthiness",
-    _trust,
-    5,
-    "How near in the data a point's neighbours in the map are: 1 if none is false.",
-)
-continuity = _score(
-    "continuity", _continuity, 5, "How near in the map a row's true neighbours are: 1 if none is torn away."
-)
-neighbor_recall = _score(
-    "neighbor_recall", _recall, 10, "The share of a row's true neighbours that are its neighbours in the map."
-)

@@ -41,8 +41,32 @@ def kl_divergence(
 ) -> Score:
     """What t-SNE minimises, against the P of each distinct row's exact 3 × perplexity neighbours.
 
-    `perplexity` and `dof` mean what they mean to `TSNE`. The value depends on the map's scale, so it compares
-    t-SNE maps only. Large inputs are estimated from a seeded sample; `sample_size=None` uses every row.
+    The value depends on the map's scale, so it compares only t-SNE maps, at one perplexity.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (rows, features)
+        The data, or its distances with `metric="precomputed"`. Equal rows count once.
+    Y : array of shape (rows, dimensions)
+        The map.
+    perplexity, dof, metric, metric_params, n_jobs
+        As in `TSNE`.
+    sample_size : int, "auto" or None, default="auto"
+        How many rows to score. "auto" uses all unless the input is large. None uses all.
+    random_state : int, Generator or None, default=0
+        Draws the sample.
+
+    Returns
+    -------
+    Score
+        KL(P‖Q); lower is better. Its `error` is the standard error.
+
+    Examples
+    --------
+    >>> from tsnekit import TSNE, datasets, quality
+    >>> X = datasets.blobs(100).X
+    >>> quality.kl_divergence(X, TSNE(random_state=0).fit_transform(X)) < quality.kl_divergence(X, X[:, :2])
+    True
     """
     with parallel.threads(n_jobs):
         mapped, rng = (

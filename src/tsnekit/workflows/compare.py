@@ -17,6 +17,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """The result of `compare`. Print it for the table of scores.
+
+    Attributes
+    ----------
+    trials : list of Trial
+        What each method gave. `table` and `maps` hold the same in a handier form.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> data = tsnekit.datasets.blobs(100)
+    >>> result = tsnekit.compare(data.X, methods=["tsne", "pca"])
+    >>> result.maps["PCA"].shape
+    (100, 2)
+    """
+
     trials: list[Trial]
 
     @property
@@ -34,7 +50,27 @@ class Comparison:
         return pd.DataFrame(rows).set_index("method").assign(failure=[t.failure or "" for t in self.trials])
 
     def figure(self, color: Any = None, *, title: str | None = None) -> "Figure":
-        """The maps side by side. `color` has a value for each row, as for `tsnekit.plot`."""
+        """Draw the maps side by side, with their scores.
+
+        Parameters
+        ----------
+        color : array, optional
+            A value for each row, as for `tsnekit.plot`.
+        title : str, optional
+            Above the maps.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            Save it with its `savefig`.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> data = tsnekit.datasets.blobs(100)
+        >>> result = tsnekit.compare(data.X, methods=["tsne", "pca"])
+        >>> result.figure(data.labels).savefig("methods.png")
+        """
         from tsnekit.view.panels import plot_grid
 
         maps = {trial.name: trial.embedding for trial in self.trials}
@@ -62,10 +98,39 @@ def compare(
     random_state: Any = 0,
     verbose: bool = False,
 ) -> Comparison:
-    """Map X with t-SNE, PCA, kernel PCA, MDS, Isomap, LLE, UMAP, PaCMAP and an autoencoder, or `methods`.
+    """Map the data with t-SNE and other methods, and score each map.
 
-    A method that is too slow for so many rows gets a seeded sample, and `max_rows` limits them all. One that
-    fails is reported, and the rest go on. Known `factors`, a row for each row of X, add their R².
+    A method that is too slow for so many rows gets a sample. One that fails is reported, and the rest go on.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (rows, features)
+        The data, or all its distances with `metric="precomputed"`.
+    methods : str or list of str, optional
+        Some of t-SNE, PCA, kernel PCA, MDS, Isomap, LLE, UMAP, PaCMAP and autoencoder. The default is all.
+    metric : str or callable, default="euclidean"
+        As in `TSNE`.
+    factors : array of shape (rows, factors), optional
+        Known factors behind the rows. They add the score `factor_r2`.
+    max_rows : int, optional
+        Give no method more rows than this.
+    random_state : int, Generator or None, default=0
+        Seeds the samples and the methods.
+    verbose : bool, default=False
+        Tell of each finished method on standard error.
+
+    Returns
+    -------
+    Comparison
+        With the `table` of scores, the `maps` and a `figure`.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> data = tsnekit.datasets.blobs(100)
+    >>> result = tsnekit.compare(data.X, methods=["tsne", "pca"])
+    >>> result.table.index.tolist()
+    ['t-SNE', 'PCA']
     """
     done = []
     for trial in trials(X, methods_named(methods), metric, factors, max_rows, random_state):
