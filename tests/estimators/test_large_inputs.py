@@ -1,13 +1,17 @@
 """The ways in which large inputs are handled, at sizes that are quick."""
 
+import sys
+import tempfile
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from tsnekit import TSNE, graph
-from tsnekit.graph import perplexity
+from tsnekit import TSNE, graph, layout
+from tsnekit.graph import perplexity, symmetry
 from tsnekit.graph.rows import SparseRows
+from tsnekit.layout import attraction
 from tsnekit.quality import kl_divergence
 
 
@@ -46,16 +50,56 @@ def test_keeping_only_the_likeliest_neighbours_costs_little_and_kl_stays_true(mo
     assert recall(X, trimmed.embedding_) > 0.98 * recall(X, whole.embedding_)
 
 
-def test_offsets_pass_two_to_the_31():
-    """A view with no stride stands in for 3 billion entries."""
-    rows, k = 3_000_000, 1000
-    indptr = SparseRows.from_table(np.zeros((2, k), np.int32), np.zeros((2, k), np.float32)).indptr[
-        1
-    ] * np.arange(rows + 1)
-    whole = SparseRows(
-        indptr, np.broadcast_to(np.int32(7), rows * k), np.broadcast_to(np.float32(1), rows * k)
-    )
-    last = whole.pieces(100_000)[-1]
-    assert last.stop == rows
-    assert len(whole.part(last).values) == k * (last.stop - last.start)
-    assert whole.take(np.array([rows - 1], np.int32)).indices.tolist() == [7] * k
+@pytest.fixture
+def moved_far(tmp_path):
+    """Moves a graph's entries to straddle offset 2³¹ of sparse files, so that they take no room."""
+
+    def moved(near):
+        start = 2**31 - len(near.values) // 2
+        arrays = []
+        for entries in near.indices, near.values:
+            with tempfile.TemporaryFile(dir=tmp_path) as file:
+                arrays.append(np.asarray(np.memmap(file, entries.dtype, "w+", shape=start + len(entries))))
+            arrays[-1][start:] = entries
+        return SparseRows(near.indptr + start, *arrays)
+
+    return moved
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a new file takes its whole size there")
+def test_offsets_pass_two_to_the_31(moved_far):
+    """The kernels that walk a whole graph give the same results there as at offset 0."""
+    n, similarity = 200, layout.Settings().similarity
+    rows, Y = np.arange(n, dtype=np.int32), curved(n, 2, 2)
+    distances = graph.find_neighbors(curved(n, 5, 5), 16).graph
+    P = perplexity.conditional_probabilities(distances, 5)
+
+    def results(moved):
+        source, p, incoming = moved(distances), moved(replace(P, values=0 * P.values)), moved(P)
+        scratch = np.empty((2, 32), np.float32)
+        perplexity._calibrate(source.indptr, source.values, np.log(5), 1.0, *scratch, p.values)
+        yield p.part(slice(0, n)).values
+
+        incoming.indptr[1:] = p.indptr[0] + np.cumsum(np.bincount(P.indices, minlength=n))
+        cursors = incoming.indptr[:-1].copy()
+        symmetry._scatter(0, n, rows, rows, *arrays_of(p), True, cursors, incoming.indices, incoming.values)
+        joint = SparseRows(*symmetry._room(n, 2 * len(P.values)))
+        seen_at = np.zeros(n, np.int32)
+        symmetry._merge(rows, rows, rows, *arrays_of(p), *arrays_of(incoming), seen_at, *arrays_of(joint))
+        yield joint.part(slice(0, n)).to_csr().toarray()
+
+        pull, stiffness = np.empty_like(Y), np.empty(n, np.float32)
+        attraction.attract(Y, symmetry.EdgeBlock(slice(0, n), p), similarity, pull, stiffness)
+        yield pull
+        yield p.take(rows[::-1]).indices
+        yield np.float32(attraction.mean_stretch(p, rows, Y, similarity))
+
+    near, far = list(results(lambda entries: entries.take(rows))), list(results(moved_far))
+    np.testing.assert_allclose(near[1], (P.to_csr() + P.to_csr().T).toarray(), rtol=1e-6)
+    for expected, found in zip(near[:-1], far[:-1], strict=True):
+        np.testing.assert_array_equal(found, expected)
+    assert far[-1] == pytest.approx(near[-1], rel=1e-5)
+
+
+def arrays_of(rows):
+    return rows.indptr, rows.indices, rows.values
