@@ -20,9 +20,6 @@ from tsnekit.workflows.compare import Comparison
 PACKAGE = Path(tsnekit.__file__).parent
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.M)
 UNWRITTEN = (
-    "Choices",
-    "prepare_table",
-    "embed",
     "layout.",
     "audit",
     "Report",
