@@ -45,7 +45,8 @@ def fitted():
 def test_the_components_are_those_of_the_scaled_logarithms(fitted):
     scores = np.minimum((LOGS - LOGS.mean(axis=0)) / LOGS.std(axis=0), 10)
     left, lengths, _ = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
-    exact = left[:, :5] * np.sqrt(lengths[:5] ** 2 - lengths[50] ** 2)
+    edge = 600 * scores.var(axis=0).mean() * (1 + np.sqrt(1200 / 600)) ** 2
+    exact = left[:, :5] * np.sqrt(lengths[:5] ** 2 - np.sqrt(edge) * lengths[50])
     values = fitted.features.values
     np.testing.assert_allclose(abs(values[:, :5]), abs(exact), atol=0.15)
     assert values.shape == (600, 50) and (np.diff(values.std(axis=0)) < 1e-3).all()

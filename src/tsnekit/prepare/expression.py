@@ -16,10 +16,11 @@ from tsnekit.runtime.seeds import some_of
 N_GENES = 3000  # as in Seurat's SCTransform; in shallow counts, 2,000 miss the markers of small types
 N_COMPONENTS = 50
 MOST_FITTED_CELLS = 50_000
-_LARGEST_PANEL = 500
+_LARGEST_PANEL = 500  # genes, as in targeted and spatial assays
 _LARGEST_LOG = 30  # log2 of a billion
 _MOST_Z = 10  # as in scanpy and Seurat, so that a gene seen in three cells does not make them an island
 _MOST_FITTED_VALUES = 30_000_000  # of the chosen genes; deep counts need fewer cells
+_LEAST_SIGNAL = 0.01  # so that every component is kept for other tools, and pure noise still has a map
 _BLOCK_VALUES = 1 << 20
 
 
@@ -205,7 +206,11 @@ def _denoised_axes(blocks: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         product = covariance_times(basis)
     variances, turn = linalg.eigh(basis.T @ product)
     variances, axes = variances[::-1].clip(1e-12), (basis @ turn[:, ::-1]).T[:N_COMPONENTS]
-    # Pure noise reaches the Marchenko-Pastur edge, and no further than the first axis that is left out.
-    noise = min((1 + np.sqrt(n_genes / n_cells)) ** 2, variances[min(N_COMPONENTS, len(variances) - 1)])
+    # Noise would end at the Marchenko-Pastur edge if it were normal. Below the edge there is still some
+    # signal, down to the first axis that is left out, and the middle did best on deep and shallow counts.
+    total = sum(np.square(block.data).sum(dtype=np.float64) for block in blocks) / n_cells - center @ center
+    edge = total / n_genes * (1 + np.sqrt(n_genes / n_cells)) ** 2
+    noise = min(edge, np.sqrt(edge * variances[min(N_COMPONENTS, len(variances) - 1)]))
+    signal = (1 - noise / variances[: len(axes)]).clip(_LEAST_SIGNAL)
     signs = np.sign(axes[range(len(axes)), abs(axes).argmax(axis=1)])
-    return center, axes * (signs * np.sqrt((1 - noise / variances[: len(axes)]).clip(0)))[:, None]
+    return center, axes * (signs * np.sqrt(signal))[:, None]

@@ -1,6 +1,5 @@
 """A recipe as the keys of a saved map, and back. docs/saved-format.md describes them."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ def to_stored(recipe: Recipe) -> dict[str, Any]:
         "matrix": recipe.matrix,
         "unnamed_width": recipe.unnamed_width,
         "na": recipe.na,
-        "markers": recipe.markers and asdict(recipe.markers),
+        "markers": recipe.markers and _stored_markers(recipe.markers),
         "categories": list(recipe.categories.values()),
         "category_weight": recipe.category_weight,
         "medians": recipe.medians,
@@ -37,22 +36,46 @@ def from_stored(stored: dict[str, Any], width: int, version: int) -> Recipe:
     components = scaling.components if isinstance(scaling, Expression) else None
     if width != (n_numeric if components is None else len(components)) + sum(map(len, categories)):
         raise ValueError("the recipe's columns do not match the data")
-    markers = stored["markers"] and MarkerTransform(**stored["markers"])
-    if markers:
-        n_spilt = len(_names(markers.spillover_columns))
-        _numbers(stored["markers"], "spillover", n_spilt, n_spilt)
-        if markers.markers != columns:
-            raise ValueError("the recipe's markers are not its columns")
     return Recipe(
         columns=columns,
         matrix=stored["matrix"],
         unnamed_width=stored["unnamed_width"],
         na=_names(stored["na"]),
-        markers=markers,
+        markers=stored["markers"] and _markers(stored["markers"], columns),
         categories=dict(zip(columns[n_numeric:], categories, strict=True)),
         category_weight=float(_numbers(stored, "category_weight")),
         medians=_numbers(stored, "medians", len(columns)),
         scaling=scaling,
+    )
+
+
+def _stored_markers(step: MarkerTransform) -> dict[str, Any]:
+    return {
+        "compensate": step.compensate,
+        "spillover_columns": step.spillover_columns,
+        "spillover": step.spillover,
+        "cofactors": step.cofactors,
+        # In pairs, because a user's name must not become a key of the file.
+        "detectors": step.detectors and list(step.detectors.items()),
+        "came_transformed": step.came_transformed,
+        "log_amplified": step.log_amplified,
+    }
+
+
+def _markers(stored: dict[str, Any], columns: list[str]) -> MarkerTransform:
+    spilt = _names(stored["spillover_columns"])
+    detectors = stored["detectors"] and dict(map(_names, stored["detectors"]))
+    if detectors is not None and not {*columns, *spilt} <= detectors.keys():
+        raise ValueError("the recipe lacks a channel's detector")
+    return MarkerTransform(
+        markers=columns,
+        compensate=bool(stored["compensate"]),
+        spillover_columns=spilt,
+        spillover=_numbers(stored, "spillover", len(spilt), len(spilt)),
+        cofactors=_numbers(stored, "cofactors", len(columns)),
+        detectors=detectors,
+        came_transformed=bool(stored["came_transformed"]),
+        log_amplified=_names(stored["log_amplified"]),
     )
 
 
@@ -112,7 +135,7 @@ def _from_version1(old: dict[str, Any]) -> dict[str, Any]:
     markers = scaling = None
     if _numbers(old, "cofactor"):
         channels = (old["columns"], old["spillover_columns"], old["spillover"], old["cofactor"])
-        markers = asdict(MarkerTransform.of_version1(*channels))
+        markers = _stored_markers(MarkerTransform.of_version1(*channels))
     if old["depth"] is not None:
         # Only a matrix was normalised unasked, and then it held counts.
         scaling = {"kind": "expression", "level": "counts" if old["matrix"] else None}

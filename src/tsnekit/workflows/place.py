@@ -30,7 +30,8 @@ def read_new_rows(source: Source, options: ReadOptions, fit: Fit) -> Table:
         return read_table(source, options)
     key, is_expression = fit.recipe.matrix, isinstance(fit.recipe.scaling, Expression)
     if key is None:  # a plain table stays one, whatever its names look like
-        is_plain = not (is_expression or options.transpose)
+        knows_channels = fit.recipe.markers and fit.recipe.markers.detectors is not None  # unlike version 1
+        is_plain = not (is_expression or knows_channels or options.transpose)
         return read_table(source, replace(options, plain=options.plain or is_plain))
     if options.use is not None or not isinstance(source, Path):
         return read_table(source, options)

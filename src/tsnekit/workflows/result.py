@@ -39,11 +39,11 @@ class Result:
     def lines(self) -> list[str]:
         """For the terminal: the scores, and a word on equal rows."""
         scores = " ".join(f"{name}: {score}." for name, score in self.scores.items())
-        if self.n_distinct is None or self.n_distinct == (n_rows := len(self.embedding)):
+        n_rows = len(self.embedding)
+        if self.n_distinct is None or self.n_distinct > 0.95 * n_rows:  # a few repeats are usual
             return [scores]
-        only = "Only " * (self.n_distinct < 0.9 * n_rows)
         return [
-            f"{only}{self.n_distinct:,} of the {n_rows:,} rows differ. Equal rows share one point.",
+            f"Only {self.n_distinct:,} of the {n_rows:,} rows differ. Equal rows share one point.",
             scores,
         ]
 
