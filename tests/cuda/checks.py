@@ -16,7 +16,7 @@ from tsnekit import TSNE, graph, quality
 from tsnekit.backends.cuda import affinities, data, descent, repulsion, search
 from tsnekit.backends.cuda.backend import GPU_LOOPS
 from tsnekit.cli import main
-from tsnekit.graph import effort
+from tsnekit.graph import effort, outliers
 from tsnekit.graph.distinct import row_hashes
 from tsnekit.graph.metric import EUCLIDEAN, Metric
 from tsnekit.graph.symmetry import symmetrize
@@ -79,6 +79,9 @@ def test_tight_groups_far_apart_are_seen_in_full_precision():
     X = groups(40).astype(np.float64) + 1e9 * (np.arange(40) % 2)[:, None]
     indices = search.GpuIndex(on_gpu(X), EUCLIDEAN).knn_graph(3).graph.table()[0].get()
     assert np.array_equal(indices, np.linalg.norm(X[:, None] - X, axis=2).argsort(axis=1)[:, 1:4])
+    new = X[:6] + 0.3
+    indices = search.GpuIndex(on_gpu(X), EUCLIDEAN).query(on_gpu(new), 3).table()[0].get()
+    assert np.array_equal(indices, np.linalg.norm(new[:, None] - X, axis=2).argsort(axis=1)[:, :3])
 
 
 @pytest.mark.parametrize("probes", [None, 1])
@@ -194,6 +197,17 @@ def test_a_whole_fit_is_as_good_as_the_cpus(monkeypatch):
     assert recalls[0] == pytest.approx(recalls[1], rel=0.01)
     placed = ours.transform(X[10_000:])
     assert np.median(np.abs(placed - ours.set_params(device="cpu").transform(X[10_000:]))) < 0.05
+
+
+@needs_speed
+def test_rare_groups_are_found_in_the_fit_and_for_new_rows(monkeypatch, rare_states):
+    monkeypatch.setattr(search, "_EXACT_WORK", 0)
+    data = rare_states(20_000, sizes=[5, 10] * 4)
+    index = search.GpuIndex(on_gpu(data.X), EUCLIDEAN)
+    assert data.found(index.knn_graph(30).graph.table()[0].get()) > 0.99
+    assert data.found(index.query(on_gpu(data.X), 30, np.arange(20_000)).table()[0].get()) > 0.99
+    monkeypatch.setattr(outliers, "merged", lambda own, more: own)
+    assert index.knn_graph(30).recall < 0.95
 
 
 @needs_speed

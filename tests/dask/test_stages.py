@@ -9,7 +9,7 @@ from tsnekit import datasets
 from tsnekit.backends.dask.affinities import affinities_of
 from tsnekit.backends.dask.principal import fit_projection
 from tsnekit.backends.dask.regions import Regions
-from tsnekit.graph import calibrate, find_neighbors
+from tsnekit.graph import calibrate, find_neighbors, outliers
 from tsnekit.graph.metric import EUCLIDEAN, Metric
 from tsnekit.graph.principal import Projection
 
@@ -46,6 +46,15 @@ def test_the_exchange_in_two_stages_loses_no_row():
         ours = affinities_of(chunked(many), 3, EUCLIDEAN, 1.0, seed=0)
     assert np.array_equal(np.sort(ours.order), np.arange(len(many)))
     assert ours.recall > 0.97
+
+
+def test_rare_groups_are_found_across_regions_and_a_miss_is_told(rare_states, monkeypatch):
+    data = rare_states(12_000)
+    P = affinities_of(chunked(data.X), 30, EUCLIDEAN, 10.0, seed=0)
+    indices, weights = P.conditional.table()
+    assert data.found(np.take_along_axis(indices, (-weights).argsort(axis=1), 1)) > 0.99 and P.recall > 0.95
+    monkeypatch.setattr(outliers, "merged", lambda own, more: own)
+    assert affinities_of(chunked(data.X), 30, EUCLIDEAN, 10.0, seed=0).recall < 0.95
 
 
 def test_noise_is_not_sent_to_every_region():

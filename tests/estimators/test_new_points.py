@@ -118,6 +118,19 @@ def test_a_large_map_is_probed_with_the_same_bits_in_any_batch(tmp_path):
         assert np.array_equal(twin.transform(new[rows]), placed[rows])
 
 
+@pytest.mark.parametrize("rows", [900, 15_000])
+def test_groups_too_far_apart_for_float32_take_their_new_points(rows):
+    data = datasets.blobs(rows + 300, centers=6, n_features=8)
+    order = np.random.default_rng(0).permutation(rows + 300)
+    X, labels = (data.X + 1e9 * (data.labels % 3)[:, None])[order], data.labels[order]
+    model = TSNE(max_iter=100, random_state=0).fit(X[:rows])
+    placed = model.transform(X[rows:])
+    assert KNeighborsClassifier(5).fit(model.embedding_, labels[:rows]).score(placed, labels[rows:]) > 0.99
+    assert np.array_equal(model.transform(X[[rows + 7]]), placed[[7]])
+    for some in X[:300], X[rows:]:
+        assert np.quantile(model.novelty(some), [0.02, 0.98]) == pytest.approx(1.1, abs=0.4)
+
+
 def test_new_points_mix_with_the_old_and_form_no_ring():
     data = datasets.blobs(1800, centers=3)
     model = TSNE(random_state=0).fit(data.X[::2])

@@ -36,6 +36,7 @@ SETTINGS = {"perplexity": 8, "random_state": 0}
 def test_the_first_format_still_opens_and_places():
     model = load(HERE / "version1.tsne")
     assert (model.pca, model.random_state, model.embedding_.shape) == (3, 0, (45, 2))
+    assert model.separation == 0
     assert model.recipe_.columns == ["length", "mass", "width", "depth"]
     assert np.array_equal(model.transform(table(range(45))), model.embedding_)
 

@@ -35,8 +35,8 @@ class Lists(Protocol):
     def probes_needed(self, rows: np.ndarray, true: np.ndarray) -> np.ndarray:
         """How many lists each of these rows must probe to meet each of its true neighbours."""
 
-    def graph(self, k: int, probes: int, asking: int) -> tuple[Found, Any]:
-        """For the first `asking` rows; and those rows, list after list."""
+    def graph(self, k: int, probes: int, asking: int, remote: np.ndarray) -> tuple[Found, Any]:
+        """For the first `asking` rows, of which some are `remote`; and all those rows, list after list."""
 
     def query(self, points: Any, k: int, probes: int, skip: Any) -> tuple[Found, np.ndarray, np.ndarray]:
         """Also each point's reach and anchor."""
@@ -83,17 +83,17 @@ class ListIndex(ABC):
         rows, true = self._sample(k)
         lists = self._lists_for_graph(rows, to_host(true[0]))
         probes, most = self._probes(lists, rows, true)
+        remote = self.outliers(k, lists)
+        asking = remote.rows[remote.rows < self._asking]
         while True:
-            found, order = lists.graph(k, probes, self._asking)
+            found, order = lists.graph(k, probes, self._asking, asking)
+            remote.added_to(found, asking, self._points_of(asking), asking)
             recall = effort.recall_of(to_host(found[1][rows]), to_host(true[1]))
             if recall >= effort.recall_goal(len(self._X)) or probes >= most:
                 break
             del found
             probes = min(most, 2 * probes)
-        remote = self.outliers(k, lists)
-        asking = remote.rows[remote.rows < self._asking]
-        remote.added_to(found, asking, self._points_of(asking), asking)
-        recall = min(effort.recall_of(to_host(found[1][rows]), to_host(true[1])), self._outlier_recall(found))
+        recall = min(recall, self._outlier_recall(found))
         check = Spotcheck(library_of(order).asarray(rows), self.table(*true))
         return Neighbors(self.table(*found), self.unit, recall, order, check)
 
@@ -133,7 +133,8 @@ class ListIndex(ABC):
         # Any neighbour could be of the row's own rare group, but the farthest is the least likely to be.
         farthest = distances.argmax(axis=1)[:, None]
         radii, others = (to_host(library.take_along_axis(a, farthest, 1))[:, 0] for a in (distances, near))
-        rows = outliers.suspects(radii, np.where(others < len(radii), radii[others % len(radii)], radii))
+        theirs = np.where(others < len(radii), radii[others % len(radii)], radii)
+        rows = outliers.suspects(radii, theirs, lambda some: to_host(distances[some]))
         true = self._true_neighbors(rows, min(near.shape[1], effort.NEAREST))[1]
         return outliers.outlier_recall(to_host(distances[rows]), to_host(true))
 

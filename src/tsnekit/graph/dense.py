@@ -120,7 +120,7 @@ class DenseIndex(ListIndex):
 
     def _exact_graph(self, k: int) -> tuple[Found, np.ndarray]:
         """Through all the lists: the near ones come first, and set a tight bound early."""
-        return self._lists.graph(k, self._lists.count, self._asking)
+        return self._lists.graph(k, self._lists.count, self._asking, np.empty(0, int))
 
     def _true_neighbors(self, rows: np.ndarray, k: int) -> Found:
         found, raw = in_order(

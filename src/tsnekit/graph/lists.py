@@ -7,7 +7,7 @@ import numpy as np
 from tsnekit.graph.approximate import Found
 from tsnekit.graph.effort import LIST_SIZE, NEAREST
 from tsnekit.graph.kmeans import center_scores, centers_of, nearest_centers, settled, split_into_lists
-from tsnekit.graph.outliers import ANCHOR
+from tsnekit.graph.outliers import ANCHOR, merged
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.scan import SQUARES, Tiles, in_order, keep_nearest, nearest_in_blocks, squared_distances
@@ -45,7 +45,7 @@ class InvertedLists:
 
         return np.concatenate(parallel.each(needed_by, parallel.pieces(len(rows), 2**20 / self.count)))
 
-    def graph(self, k: int, probes: int, asking: int) -> tuple[Found, np.ndarray]:
+    def graph(self, k: int, probes: int, asking: int, remote: np.ndarray) -> tuple[Found, np.ndarray]:
         shortlists = nearest_centers(self._centers, _SHORTLIST * probes)
         indices, distances = np.empty((asking, k), np.int32), np.empty((asking, k), np.float32)
         members = [rows[rows < asking] for rows in self._members]
@@ -61,12 +61,27 @@ class InvertedLists:
             distances[rows] = self._space.distances(raw)
 
         progress.each("Neighbours", search_from, [home for home, rows in enumerate(members) if len(rows)])
+        if len(remote):  # the lists that are nearest to such a row need not be near its own
+            found = self._probe(self._points[remote], self.candidates(k), probes, remote)[0]
+            near, raw = self._best(remote, found, k)
+            own, more = (indices[remote], distances[remote]), (near, self._space.distances(raw))
+            indices[remote], distances[remote] = merged(own, more)
         return (indices, distances), np.concatenate(members)
 
     def query(
         self, points: np.ndarray, k: int, probes: int, skip: np.ndarray
     ) -> tuple[Found, np.ndarray, np.ndarray]:
-        """Every product here is the scan's own, since BLAS would round a row by its place in the batch."""
+        (indices, raw), probed, squared = self._probe(points, k, probes, skip)
+        anchor = min(ANCHOR, probes) - 1
+        return (indices, self._space.distances(raw)), np.sqrt(squared[:, anchor]), probed[:, anchor]
+
+    def _probe(
+        self, points: np.ndarray, k: int, probes: int, skip: np.ndarray
+    ) -> tuple[Found, np.ndarray, np.ndarray]:
+        """Among the nearest of all lists. Also those lists, and the squared distances to their centres.
+
+        Every product here is the scan's own, since BLAS would round a row by its place in the batch.
+        """
         pieces = parallel.pieces(len(points), _QUERIES_PER_PIECE)
         nearest = parallel.each(
             lambda rows: in_order(*self._center_tiles.nearest(points[rows], probes, SQUARES)), pieces
@@ -81,12 +96,12 @@ class InvertedLists:
             rounds = np.zeros((2, self.count, len(rows)), bool)
             rounds[(np.arange(probes) > 1).astype(int), probed[rows], np.arange(len(rows))[:, None]] = True
             turn, lists = np.nonzero(rounds.any(axis=2))
-            indices[rows], raw = self._nearest(points[rows], k, skip[rows], lists, rounds[turn, lists])
-            distances[rows] = self._space.distances(raw)
+            indices[rows], distances[rows] = self._nearest(
+                points[rows], k, skip[rows], lists, rounds[turn, lists]
+            )
 
         parallel.each(search, pieces)
-        anchor = min(ANCHOR, probes) - 1
-        return (indices, distances), np.sqrt(squared[:, anchor]), probed[:, anchor]
+        return (indices, distances), probed, squared
 
     def reaches(self) -> tuple[np.ndarray, np.ndarray]:
         around, rank = nearest_centers(self._centers, _SHORTLIST * ANCHOR), min(ANCHOR, self.count) - 1

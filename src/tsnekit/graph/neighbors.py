@@ -23,10 +23,31 @@ def find_neighbors(
     random_state: Any = None,
     n_jobs: int | None = None,
 ) -> Neighbors:
-    """Each row's nearest other rows.
+    """Find each row's nearest other rows.
 
-    Large dense inputs get an approximate search unless `exact` is set; the result's `recall` says how well
-    it did. With `metric="precomputed"`, X holds distances, dense or sparse.
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+        With `metric="precomputed"`, the distances, dense or sparse.
+    n_neighbors : int, default=90
+        How many for each row, or all the others if there are fewer. Three times the perplexity is usual.
+    metric, metric_params, random_state, n_jobs
+        As in `TSNE`.
+    exact : bool, default=False
+        Compare all pairs. Otherwise, large dense inputs get an approximate search.
+
+    Returns
+    -------
+    Neighbors
+        Its `recall` says how well the search did.
+
+    Examples
+    --------
+    >>> from tsnekit import graph
+    >>> graph.find_neighbors([[0.0], [1.0], [5.0]], 1).to_sparse().toarray()
+    array([[0., 1., 0.],
+           [1., 0., 0.],
+           [0., 4., 0.]])
     """
     rules.check({"n_neighbors": rules.COUNT}, {"n_neighbors": n_neighbors})
     with parallel.threads(n_jobs):

@@ -5,6 +5,7 @@ But its rows lie far from every list's centre. So the remotest rows are also sea
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ ANCHOR = 5
 # Counts of outliers, in roots of the number of rows, so that all their pairs cost the same for each row: 25
 # comparisons where nothing stands out, and at most 1,600.
 _FEWEST, _MOST = 5, 40
-_REMOTE = 1.4  # planted groups that are just apart from MNIST have 1.5 or more, and its own rows up to 1.5
-CHECKED = 64  # rows, in the check that no rare group was missed
-_LOST = 1.1  # a neighbour this much farther than the true one is of another group, not a near miss
+_REMOTE = 1.4  # a group that is apart has about twice the usual reach, and few ordinary rows have this
+_CHECKED = 64  # rows, in the check that no rare group was missed
+_LOST = 1.25  # near misses in MNIST and cytometry are up to this much farther than the true neighbour
 OWN = 4  # the neighbours that the smallest group offers
 
 
@@ -51,16 +52,21 @@ def merged(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
     return (keys & low).astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32)
 
 
-def suspects(radii: np.ndarray, neighbors_radii: np.ndarray) -> np.ndarray:
-    """Rows for the check: those whose found neighbours are far, for where they lie. The worst count most.
+def suspects(
+    radii: np.ndarray, neighbors_radii: np.ndarray, distances_of: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Rows for the check: those for which even the nearest few that were found are far, for where they lie.
 
-    This owes nothing to `remotest`, so it also sees the groups that were overlooked there.
+    A radius is the distance to a row's farthest neighbour, and the second ones are that neighbour's. This
+    owes nothing to `remotest`, so it also sees the groups that were overlooked there.
     """
-    ratios = radii / np.maximum(neighbors_radii, np.float32(1e-20))
-    count = min(len(ratios), _FEWEST * math.isqrt(len(ratios)))
-    worst = np.argpartition(-ratios, count - 1)[:count]
-    ranks = np.geomspace(CHECKED / 4, count + CHECKED / 4 - 1, CHECKED) - CHECKED / 4
-    return np.unique(worst[np.argsort(-ratios[worst], kind="stable")][ranks.astype(int)])
+    usual = np.maximum(neighbors_radii, np.float32(1e-20))
+    count = min(len(radii), _FEWEST * math.isqrt(len(radii)))
+    wide = np.argpartition(-radii / usual, count - 1)[:count]
+    ratios = np.sort(distances_of(wide), axis=1)[:, :OWN][:, -1] / usual[wide]
+    # The worst are all checked, and of the rest ever fewer.
+    ranks = np.geomspace(_CHECKED / 4, count + _CHECKED / 4 - 1, _CHECKED) - _CHECKED / 4
+    return np.unique(wide[np.argsort(-ratios, kind="stable")][ranks.astype(int)])
 
 
 def outlier_recall(found: np.ndarray, true: np.ndarray) -> float:

@@ -80,10 +80,30 @@ def calibrate(
     kept: int | None = None,
     n_jobs: int | None = None,
 ) -> Affinities:
-    """Each row's conditional probabilities p(j|i). Several perplexities give the mean of theirs.
+    """Turn each row's distances into conditional probabilities p(j|i).
 
-    After an approximate search of over 30,000 rows, each row keeps only its likeliest neighbours. `kept` sets
-    their number, for a graph that is part of a larger one.
+    Parameters
+    ----------
+    neighbors : Neighbors
+        A row needs more of them than the perplexity, and best has three times as many.
+    perplexity : float or list of floats, default=30
+        Several give the mean of their probabilities.
+    kept : int, optional
+        How many of its likeliest neighbours each row keeps. By default all, except after an approximate
+        search of over 30,000 rows.
+    n_jobs : int, optional
+        As in `TSNE`.
+
+    Returns
+    -------
+    Affinities
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, graph
+    >>> affinities = graph.calibrate(graph.find_neighbors(datasets.blobs(100).X, 30), perplexity=10)
+    >>> round(float(affinities.joint().sum()), 6)
+    1.0
     """
     with parallel.threads(n_jobs):
         graph, check, n = neighbors.graph, neighbors.spotcheck, len(neighbors.graph)

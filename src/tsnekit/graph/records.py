@@ -21,19 +21,53 @@ class Spotcheck:
 
 @dataclass(frozen=True)
 class Neighbors:
-    """Each row's nearest other rows, in no order, with their unsquared distances."""
+    """Each row's nearest other rows, in no order, with their unsquared distances.
+
+    Attributes
+    ----------
+    graph : SparseRows
+        The neighbours and their distances, as CSR arrays.
+    unit : float
+        Distances are stored as multiples of this, so that any scale fits float32.
+    recall : float
+        The share of the ten nearest that the search found, on a sample. If it found less of the nearest
+        few of the remotest rows, where rare groups are, then that share.
+    order : array or None
+        A numbering of the rows that keeps neighbours close in memory.
+    spotcheck : Spotcheck or None
+        After an approximate search, the true neighbours of that sample.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, graph
+    >>> graph.find_neighbors(datasets.blobs(100).X, 5).recall
+    1.0
+    """
 
     graph: SparseRows
-    unit: float = 1.0  # distances are stored as multiples of this, so that any scale fits float32
-    recall: float = 1.0  # the share of the ten nearest that the search found, on `spotcheck`'s rows
-    order: np.ndarray | None = None  # a numbering of the rows that keeps neighbours close in memory
+    unit: float = 1.0
+    recall: float = 1.0
+    order: np.ndarray | None = None
     spotcheck: Spotcheck | None = None
 
     @classmethod
     def from_arrays(cls, indices: Any, distances: Any) -> "Neighbors":
-        """From another library's search: two arrays of shape (rows, k).
+        """Take the result of another library's search.
 
-        A row's entry for itself is dropped, and so is the index -1, which stands for "none found".
+        Parameters
+        ----------
+        indices, distances : arrays of shape (n_samples, k)
+            A row's entry for itself is dropped, and so is the index -1, which stands for "none found".
+
+        Returns
+        -------
+        Neighbors
+
+        Examples
+        --------
+        >>> from tsnekit.graph import Neighbors
+        >>> Neighbors.from_arrays([[0, 1], [1, 0]], [[0, 2.5], [0, 2.5]]).to_sparse().nnz
+        2
         """
         indices, distances = np.asarray(indices), np.asarray(distances)
         if indices.ndim != 2 or indices.shape != distances.shape or indices.dtype.kind not in "iu":
@@ -48,14 +82,42 @@ class Neighbors:
 
     @classmethod
     def from_sparse(cls, distances: Matrix) -> "Neighbors":
-        """From a square sparse matrix. Each stored entry off the diagonal is a neighbour, zeros included."""
+        """Take a graph of distances.
+
+        Parameters
+        ----------
+        distances : sparse matrix of shape (n_samples, n_samples)
+            Each stored entry off the diagonal is a neighbour, zeros included.
+
+        Returns
+        -------
+        Neighbors
+
+        Examples
+        --------
+        >>> from scipy import sparse
+        >>> from tsnekit.graph import Neighbors
+        >>> len(Neighbors.from_sparse(sparse.csr_array([[0, 2.5], [2.5, 0]])).graph)
+        2
+        """
         graph = _off_diagonal(distances, "distances")
         unit = typical_size(graph.data)
         graph.data = to_units(graph.data, unit)
         return cls(SparseRows.from_csr(graph), unit)
 
     def to_sparse(self) -> sparse.csr_array:
-        """The distances in the data's own units."""
+        """Give the distances in the data's own units.
+
+        Returns
+        -------
+        sparse array of shape (n_samples, n_samples)
+
+        Examples
+        --------
+        >>> from tsnekit import graph
+        >>> graph.find_neighbors([[0.0], [3.0]], 1).to_sparse().data
+        array([3., 3.])
+        """
         matrix = self.graph.to_csr()
         matrix.data = matrix.data.astype(np.float64) * self.unit
         return matrix
@@ -63,17 +125,49 @@ class Neighbors:
 
 @dataclass(frozen=True)
 class Affinities:
-    """The conditional probabilities p(j|i). P is these plus their transpose, scaled to sum to one."""
+    """The conditional probabilities p(j|i). P is these plus their transpose, scaled to sum to one.
+
+    Attributes
+    ----------
+    conditional : SparseRows
+        p(j|i), as CSR arrays.
+    order, spotcheck, recall
+        As in the `Neighbors` that these were made of. The spot check holds probabilities.
+    log_radii : array or None
+        The log of each row's mean squared distance to its neighbours, weighted by p(j|i).
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, graph
+    >>> len(graph.calibrate(graph.find_neighbors(datasets.blobs(100).X)))
+    100
+    """
 
     conditional: SparseRows
     order: np.ndarray | None = None
     spotcheck: Spotcheck | None = None
-    log_radii: np.ndarray | None = None  # the log of each row's mean squared distance, weighted by p(j|i)
-    recall: float = 1.0  # of the search that found the neighbours
+    log_radii: np.ndarray | None = None
+    recall: float = 1.0
 
     @classmethod
     def from_matrix(cls, weights: Matrix) -> "Affinities":
-        """From a square matrix of non-negative weights, dense or sparse, of any scale, symmetric or not."""
+        """Take a P that was made elsewhere.
+
+        Parameters
+        ----------
+        weights : array or sparse matrix of shape (n_samples, n_samples)
+            Not negative, of any scale, symmetric or not. The diagonal is ignored.
+
+        Returns
+        -------
+        Affinities
+
+        Examples
+        --------
+        >>> from tsnekit.graph import Affinities
+        >>> len(Affinities.from_matrix([[0, 3], [1, 0]]))
+        2
+        """
         graph = _off_diagonal(weights, "affinities")
         if not graph.data.any():
             raise ValueError("All affinities are zero, so no row has a neighbour.")
@@ -84,7 +178,19 @@ class Affinities:
         return len(self.conditional)
 
     def joint(self) -> sparse.csr_array:
-        """P: symmetric, and summing to one."""
+        """Give P itself.
+
+        Returns
+        -------
+        sparse array of shape (n_samples, n_samples)
+            Symmetric, and summing to one.
+
+        Examples
+        --------
+        >>> from tsnekit.graph import Affinities
+        >>> Affinities.from_matrix([[0, 3], [1, 0]]).joint().data
+        array([0.5, 0.5])
+        """
         weights = self.conditional.to_csr().astype(np.float64)
         return (weights + weights.T) / (2 * weights.sum())
 

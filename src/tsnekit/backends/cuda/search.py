@@ -124,7 +124,7 @@ class GpuLists:
         np.put_along_axis(ranks, rows_of(nearest).get(), 1 + np.arange(most), 1)
         return np.take_along_axis(ranks, self.list_of[true], axis=1)
 
-    def graph(self, k: int, probes: int, asking: int) -> tuple[Found, Array]:
+    def graph(self, k: int, probes: int, asking: int, remote: np.ndarray) -> tuple[Found, Array]:
         order = cupy.argsort(self._list_of).astype(np.int32)
 
         def search(rows: Array) -> Array:

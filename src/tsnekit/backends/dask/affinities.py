@@ -90,7 +90,7 @@ def affinities_of(X: da.Array, k: int, metric: Metric, perplexity: Perplexity, s
         for array, values in zip(P, _arrays(again), strict=True):
             array[rows[at]] = values
 
-    suspects = outliers.suspects(radii, radii[farthest])
+    suspects = outliers.suspects(radii, radii[farthest], nearest.__getitem__)
     theirs = _true_neighbors(X, regions, taken(X, suspects), suspects, nearest.shape[1])[1]
     recall = min(
         effort.recall_of(distances[rows.searchsorted(checked_rows)], true[1]),
