@@ -9,10 +9,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.neighbors import kneighbors_graph
 
 from tsnekit import TSNE, audit, datasets, plot_grid, quality
-from tsnekit.analysis.findings import WORDING
+from tsnekit.analysis.findings import WORDING, advice_on
+from tsnekit.pipeline.settings import FitSettings
+from tsnekit.quality.points import Points
 
 ROUTES, BLOBS, DIGITS = datasets.routes().X, datasets.blobs().X, datasets.digits().X
 FAR_GROUP = datasets.unequal_distances().X
+ANGLES = np.random.default_rng(0).uniform(0, 2 * np.pi, 2000)
+RING = np.c_[np.cos(ANGLES), np.sin(ANGLES), np.cos(2 * ANGLES)]
 
 
 def audited(X, full=False, **settings):
@@ -30,6 +34,9 @@ def audited(X, full=False, **settings):
         ("diverged", ROUTES, {"learning_rate": 1e7}),
         ("false-clusters", datasets.gaussian_noise().X, {"perplexity": 2}),
         ("false-clusters", datasets.sheet(1000).X, {"perplexity": 3}),
+        ("torn-continuum", RING, {"perplexity": 5, "separation": 0}),
+        ("collapsed", datasets.gaussian_noise().X, {"exaggeration": 30}),
+        ("neighbors-lost", DIGITS, {"init": "random", "max_iter": 1}),
         ("sizes-distorted", datasets.unequal_spreads().X, {}),
         ("distances-distorted", FAR_GROUP, {}),
         ("outliers-hidden", datasets.routes(special=0.05).X, {}),
@@ -72,6 +79,66 @@ def test_many_small_real_groups_are_not_false():
 )
 def test_the_advised_repair_clears_the_finding(code, X, repair):
     assert not {code, "diverged", "not-converged"} & set(audited(X, **repair).codes)
+
+
+def test_advice_names_no_setting_that_is_in_force():
+    def advice(code, rows=1000, **settings):
+        return advice_on(code, FitSettings(**{"perplexity": 30.0} | settings), rows)
+
+    assert "density_weight=1" in advice("sizes-distorted", density_weight=0.4)
+    assert "density_weight" not in advice("sizes-distorted", density_weight=1)
+    assert "global_weight" not in advice("distances-distorted", global_weight=0.7)
+    assert "perplexity" in advice("false-clusters", perplexity=[2, 5])
+    assert "perplexity" not in advice("false-clusters") + advice("false-clusters", rows=60, perplexity=2)
+    assert advice("not-converged", max_iter=20).endswith("Fit again with max_iter at its default.")
+    assert all("Fit again" not in advice(code) for code in WORDING)
+
+
+def test_a_ring_is_torn_only_where_it_is_drawn_in_pieces():
+    pieces = RING[:, :2] + np.c_[np.cos(at := np.floor(ANGLES * 8 / np.pi) * np.pi / 8), np.sin(at)]
+    assert "torn-continuum" in audit(RING, pieces).codes
+    assert "torn-continuum" in [check.code for check in audit(RING, RING[:, :2]).passed]
+    assert "torn-continuum" in [check.code for check in audit(pieces, pieces).passed]
+
+
+@pytest.mark.parametrize(
+    ("code", "spoil"),
+    [
+        ("collapsed", lambda Y: 0 * Y),
+        ("collapsed", lambda Y: np.r_[Y[:-1], [[1e5, 1e5]]]),
+        ("collapsed", lambda Y: Y[:, [0, 0]]),
+        ("collapsed", np.sign),
+        ("neighbors-lost", lambda Y: np.random.default_rng(0).permutation(Y)),
+    ],
+)
+def test_a_map_that_shows_nothing_is_called_so(code, spoil):
+    Y = TSNE(random_state=0).fit_transform(DIGITS[:600])
+    assert audit(DIGITS[:600], spoil(Y)).codes[0] == code
+    assert code not in audit(DIGITS[:600], Y * 1e-6).codes
+
+
+def test_the_grain_of_a_large_map_is_not_islands():
+    rng = np.random.default_rng(0)
+    clumps = np.stack(np.meshgrid(range(50), range(50)), -1).reshape(-1, 2).repeat(12, axis=0)
+    X = rng.normal(size=(len(clumps), 3)) + np.c_[clumps, 0 * clumps[:, 0]]
+    # The same clumps, in a map that is wide enough for their gaps to be too small to see.
+    Y = np.r_[clumps + rng.normal(0, 0.02, clumps.shape), [[200, 200]]]
+    assert "false-clusters" in audit(X, Y[:-1]).codes
+    assert "false-clusters" not in audit(np.r_[X, [[200, 200, 0]]], Y).codes
+
+
+def test_checks_that_could_not_run_are_told_apart_from_those_that_passed():
+    report = audit(DIGITS[:10], DIGITS[:10, 20:22])
+    assert report.headline == "Audit: no check could run." and "Not checked: collapsed" in str(report)
+    assert audited(BLOBS).headline == "Audit: no findings from the 10 checks that ran; 1 could not."
+
+
+def test_the_fits_neighbours_serve_only_for_its_own_data(monkeypatch):
+    model, other = TSNE(random_state=0).fit(ROUTES), ROUTES * np.arange(12)
+    assert np.array_equal(audit(other, model).neighbors, audit(other, model.embedding_).neighbors)
+    expected, report = audit(ROUTES, model.embedding_).neighbors, audit(ROUTES, model)
+    monkeypatch.setattr(Points, "neighbors", None)
+    assert np.array_equal(report.neighbors, expected)
 
 
 def test_the_measurement_is_the_planted_ratio():

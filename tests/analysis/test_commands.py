@@ -32,6 +32,7 @@ def test_findings_stand_in_the_terminal_and_on_the_page():
     for text in (run("embed cells.csv").stderr, Path("cells.tsne.html").read_text("utf-8")):
         assert "sizes-distorted" in text
         assert "--density-weight" in text
+        assert "Not checked" in text and "fewer than three separate groups" in text
 
 
 def test_the_audit_can_be_switched_off():
@@ -40,13 +41,13 @@ def test_the_audit_can_be_switched_off():
 
 
 def test_a_full_audit_draws_its_refits():
-    assert "from 7 checks" in run("embed cells.csv --audit full -o map.csv").stderr
+    assert "from the 10 checks that ran; 1 could not" in run("embed cells.csv --audit full -o map.csv").stderr
     assert Path("map.refits.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_rows_are_the_files_own():
-    FRAME.assign(x0=FRAME.x0.mask(FRAME.index == 150, 1e7)).to_csv("wild.csv", index=False)
-    assert "row 151," in run("embed wild.csv --scale none -o map.csv").stderr
+    FRAME.assign(x0=FRAME.x0.mask(FRAME.index == 150, 1e7)).to_csv("outlier.csv", index=False)
+    assert "row 151," in run("embed outlier.csv --scale none -o map.csv").stderr
     shown = embed(prepare(read_table(Path("cells.csv"))), title="cells").audited()
     assert np.isnan(shown["reliability"][3]) and (shown["neighbors"][3] == -1).all()
     assert 3 not in shown["neighbors"]

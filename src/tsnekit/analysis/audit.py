@@ -1,14 +1,15 @@
 """Runs the checks on a map."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from tsnekit.analysis import convergence, islands, refits, shape
+from tsnekit.analysis import content, convergence, islands, proportions, refits, shape
 from tsnekit.analysis.evidence import Evidence, Run
-from tsnekit.analysis.findings import Finding, NotApplicable
+from tsnekit.analysis.findings import Finding, NotApplicable, advice_on
 from tsnekit.analysis.report import Report
 from tsnekit.graph.metric import Metric
 from tsnekit.pipeline.record import Fit
@@ -16,6 +17,13 @@ from tsnekit.quality.points import MappedData
 from tsnekit.runtime import parallel
 from tsnekit.runtime.gpu import to_host
 from tsnekit.runtime.seeds import draw_seed
+
+# After one of these findings: why the later checks have nothing to measure, and those that still do.
+_ENDS = {
+    "diverged": ("The run blew up.", "not-converged"),
+    "collapsed": ("The map has collapsed.", "not-converged"),
+    "neighbors-lost": ("The map keeps too little.", "not-converged", "false-clusters"),
+}
 
 
 def audit(
@@ -30,9 +38,33 @@ def audit(
 ) -> Report:
     """Check a map against its data, and say which of its features would mislead a reader.
 
-    `model` is a `TSNE` fitted to X, ours or scikit-learn's, or any map of X as an array, with its `metric`.
-    `full` adds six refits, from random starts and at other perplexities, and keeps them in `maps`.
-    Findings name rows by `row_names`, or else by their position in X, from 0.
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+        The data that was mapped.
+    model : fitted TSNE, or array of shape (n_samples, n_components)
+        Ours or scikit-learn's, or any map of X.
+    full : bool, default=False
+        Add six refits, from random starts and at other perplexities, and keep them in `maps`.
+    metric : str or callable, optional
+        For a map that is given as an array. By default Euclidean.
+    row_names : sequence, optional
+        What findings call the rows. By default their positions in X, from 0.
+    random_state : int, default=0
+        Seeds the samples.
+    n_jobs : int, optional
+        Threads. By default the model's.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> X = tsnekit.datasets.unequal_spreads().X
+    >>> tsnekit.audit(X, tsnekit.TSNE(random_state=0).fit(X)).codes
+    ['sizes-distorted']
     """
     Y, distance, run = model, Metric.of(metric or "euclidean"), None
     if isinstance(model, Fit):
@@ -62,18 +94,21 @@ def audit(
         skipped: dict[str, str] = {}
         for code, check in _checks(evidence, maps if full else None).items():
             try:
-                if code != "not-converged" and any(done.fired for done in results if done.code == "diverged"):
-                    raise NotApplicable("The run blew up.")
-                results.append(check())
+                for done in results:
+                    if done.fired and code not in _ENDS.get(done.code, ("", code))[1:]:
+                        raise NotApplicable(_ENDS[done.code][0])
+                advice = advice_on(code, run.settings if run else None, len(mapped))
+                results.append(replace(check(), advice=advice))
             except NotApplicable as reason:
                 skipped[code] = str(reason)
     findings, passed = ([result for result in results if result.fired == fired] for fired in (True, False))
-    return Report(findings, passed, skipped, maps, mapped, n_jobs)
+    return Report(findings, passed, skipped, maps, evidence, n_jobs)
 
 
 def _checks(evidence: Evidence, maps: dict[str, np.ndarray] | None) -> dict[str, Callable[[], Finding]]:
     """Gravest first. With `maps`, the last check refits and leaves its maps there."""
-    groups = cache(lambda: islands.real_groups(evidence))
+    groups = cache(lambda: proportions.real_groups(evidence))
+    labels = cache(lambda: islands.islands_of(evidence))
 
     def unstable() -> Finding:
         if maps is None:
@@ -84,11 +119,14 @@ def _checks(evidence: Evidence, maps: dict[str, np.ndarray] | None) -> dict[str,
 
     return {
         "diverged": lambda: convergence.diverged(evidence),
+        "collapsed": lambda: content.collapsed(evidence),
+        "neighbors-lost": lambda: content.neighbors_lost(evidence),
         "not-converged": lambda: convergence.not_converged(evidence),
-        "false-clusters": lambda: islands.false_clusters(evidence),
+        "false-clusters": lambda: islands.false_clusters(evidence, labels()),
+        "torn-continuum": lambda: islands.torn_continuum(evidence, labels()),
         "outliers-hidden": lambda: shape.outliers_hidden(evidence),
-        "sizes-distorted": lambda: islands.sizes_distorted(evidence, groups()),
-        "distances-distorted": lambda: islands.distances_distorted(evidence, groups()),
+        "sizes-distorted": lambda: proportions.sizes_distorted(evidence, groups()),
+        "distances-distorted": lambda: proportions.distances_distorted(evidence, groups()),
         "linear-suffices": lambda: shape.linear_suffices(evidence),
         "unstable": unstable,
     }

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from tsnekit.analysis.findings import NotApplicable
+from tsnekit.graph.distinct import row_hashes
 from tsnekit.pipeline.fit import fit
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import FitSettings, Job
+from tsnekit.quality.estimate import ALL_ROWS_UP_TO
 from tsnekit.quality.points import MappedData, Points
+from tsnekit.runtime.gpu import to_host
 from tsnekit.runtime.seeds import some_of
 
+NEIGHBORS = 10
 _LEAST_ROWS = 20  # fewer have no shape to check
 
 
@@ -26,10 +30,11 @@ class Run:
     steps: int
     outcome: str | None = None  # scikit-learn does not tell
     device: str = "cpu"
+    fit: Fit | None = None
 
     @classmethod
     def of_fit(cls, result: Fit, device: str = "cpu") -> "Run":
-        return cls(result.settings, result.kl_divergence, result.steps, result.outcome, device)
+        return cls(result.settings, result.kl_divergence, result.steps, result.outcome, device, result)
 
     @classmethod
     def of_estimator(cls, estimator: Any) -> "Run | None":
@@ -86,6 +91,29 @@ class Evidence:
         if self.mapped.data.metric.is_graph:
             raise NotApplicable("It needs all distances, and a sparse graph holds only the nearest.")
         return self.mapped.data
+
+    @cached_property
+    def true_neighbors(self) -> np.ndarray:
+        """Each distinct row's nearest in the data, nearest first; −1 for none. Our fits keep them."""
+        n, k = len(self.mapped), min(NEIGHBORS, len(self.mapped) - 1)
+        result = self.known_run and self.known_run.fit
+        if result and result.nearest and result.projection is None and self._is_of(result):
+            found = result.nearest.graph.table()[0]
+            if len(found) == n and found.shape[1] >= k:
+                return found[:, :k]
+        return self.mapped.data.nearest(np.arange(n), k, exact=n <= ALL_ROWS_UP_TO)
+
+    def _is_of(self, result: Fit) -> bool:
+        """Whether X is the fitted data, and not, say, the same rows before their scaling."""
+        rows, fitted = some_of(len(self.mapped), 64, self.seed), result.data.values
+        if self.mapped.data.metric.is_precomputed or fitted.shape[1] != self.mapped.data.X.shape[1]:
+            return False
+        theirs = to_host(fitted[self.mapped.distinct.first[rows]])
+        return np.array_equal(row_hashes(theirs), row_hashes(self.mapped.data.X[rows]))
+
+    @cached_property
+    def map_neighbors(self) -> np.ndarray:
+        return self.mapped.map.nearest(np.arange(len(self.mapped)), min(NEIGHBORS, len(self.mapped) - 1))
 
     @cached_property
     def sample(self) -> np.ndarray:

@@ -1,37 +1,45 @@
-"""Whether the map's islands exist, and whether their sizes and distances are the data's."""
-
-from dataclasses import dataclass
-from itertools import combinations
+"""Whether the gaps that a reader sees in the map are gaps in the data."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.cluster import HDBSCAN
+from scipy.spatial import KDTree
 
 from tsnekit.analysis.evidence import Evidence
-from tsnekit.analysis.findings import Finding, NotApplicable
+from tsnekit.analysis.findings import Finding
 
+_VISIBLE = 0.008  # of the map's width: a narrower gap is under five pixels of a figure, and reads as grain
 _TRUE_NEIGHBORS = 15
 _FALSE_LEAK = 0.2  # false islands lose 0.3 to 0.8 of their true neighbours, and default maps under 0.1
-_REAL_LEAK = 0.1
-_DISTORTION = 3.0
+_LEAST_PIECE, _LEAST_SHARE = 10, 0.002  # rows, and of all rows; a smaller island reads as a speck
+# The links across a tear, over those across a middle, by how often a neighbour's neighbour is a neighbour. In
+# many dimensions that is seldom, and links cross even between kinds of digit or cell. In one or two it is
+# usual, and a gap that a few links cross is no wider than chance leaves between rows.
+_TRANSITIVITY, _THICK = (0.45, 0.6), (0.4, 0.04)
+_TORN_SHARE = 0.25  # of the rows; some subtypes blend in most real data, which is no news
 
 
-def false_clusters(evidence: Evidence) -> Finding:
-    """Islands are the parts that the map falls into when each point holds on to its few nearest.
-
-    False ones hold about ten points, so they are sought among all points: a sample would dissolve them.
-    """
-    mapped, rows = evidence.mapped, evidence.rows(400)
-    n = len(mapped)
+def islands_of(evidence: Evidence) -> np.ndarray:
+    """A label for each point, shared by those that near points, or gaps too narrow to see, join."""
+    Y, n, _ = evidence.mapped.map.X, len(evidence.mapped), evidence.rows(1)
     # Clumps smaller than the perplexity are the grain of any t-SNE map, and do not read as islands.
     links = 5 if evidence.known_run is None else int(np.clip(evidence.perplexities.min(), 3, 8))
-    held = mapped.map.nearest(np.arange(n), links).ravel()
-    graph = sparse.csr_array((np.ones(n * links, bool), held, np.arange(n + 1) * links), (n, n))
-    count, island = connected_components(graph, directed=False)
+    held = evidence.map_neighbors[:, :links]
+    clump = _components(np.repeat(np.arange(n), held.shape[1]), held.ravel(), n)
+    # One point stands for all in a box of half that width, which bounds the pairs that are tried.
+    gap = _VISIBLE * np.ptp(Y, axis=0).max() or 1.0
+    boxes = ((Y - Y.min(axis=0)) * (2 / gap)).astype(np.int64)
+    keys = boxes[:, :7] @ 512 ** np.arange(min(Y.shape[1], 7))
+    _, first, box = np.unique(keys, return_index=True, return_inverse=True)
+    a, b = first[KDTree(Y[first]).query_pairs(gap, output_type="ndarray").T]
+    return _components(clump[np.r_[a, first[box]]], np.r_[clump[b], clump], clump.max() + 1)[clump]
+
+
+def false_clusters(evidence: Evidence, island: np.ndarray) -> Finding:
+    rows, count = evidence.rows(400), island.max() + 1
     if count == 1:
         return Finding.of("false-clusters", "The map is one piece.", 0.0, False)
-    true = mapped.data.nearest(rows, min(_TRUE_NEIGHBORS, n // 4))
+    true = evidence.mapped.data.nearest(rows, min(_TRUE_NEIGHBORS, len(island) // 4))
     # Only as many neighbours count as the island has room for, or every small real group would seem false.
     counted = (true >= 0) & (np.arange(true.shape[1]) < np.bincount(island)[island[rows], None] - 1)
     outside = counted & (island[true] != island[rows, None])
@@ -40,74 +48,57 @@ def false_clusters(evidence: Evidence) -> Finding:
     return Finding.of("false-clusters", measurement, leak, leak > _FALSE_LEAK)
 
 
-@dataclass(frozen=True)
-class Group:
-    members: np.ndarray  # places in the sample
-    name: str
-
-
-def real_groups(evidence: Evidence) -> list[Group]:
-    """The map's large islands that hold their own true neighbours."""
-    nearest, sample = evidence.true_order[:, :5], evidence.sample
-    clustering = HDBSCAN(min_cluster_size=max(8, len(sample) // 30), metric="precomputed", copy=True)
-    labels = clustering.fit_predict(np.minimum(evidence.seen_lengths, evidence.seen_lengths.T))
-    groups = []
-    for label in range(labels.max() + 1):
-        members = np.flatnonzero(labels == label)
-        if np.mean(labels[nearest[members]] != label) <= _REAL_LEAK:
-            central = members[evidence.seen_lengths[np.ix_(members, members)].sum(axis=1).argmin()]
-            groups.append(Group(members, evidence.name(sample[central])))
-    return groups
-
-
-def sizes_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
-    if len(groups) < 2:
-        raise NotApplicable("The map has fewer than two separate groups.")
-    true, seen = (
-        np.array([_typical(lengths, group, group) for group in groups])
-        for lengths in (evidence.true_lengths, evidence.seen_lengths)
+def torn_continuum(evidence: Evidence, island: np.ndarray) -> Finding:
+    """A gap is a tear if true neighbours cross it almost as they cross the middles of its two islands."""
+    sizes, n = np.bincount(island), len(island)
+    large = np.flatnonzero(sizes >= max(_LEAST_PIECE, _LEAST_SHARE * n))
+    if len(large) < 2:
+        return Finding.of("torn-continuum", "The map has no two large islands.", 0.0, False)
+    piece = np.full(len(sizes), len(large))
+    piece[large] = np.arange(len(large))
+    piece, count = piece[island], len(large) + 1
+    half, true = _halves(evidence.mapped.map.X, piece, count), evidence.true_neighbors
+    true = np.where(true < 0, np.arange(n)[:, None], true)
+    own, theirs = np.broadcast_to(piece[:, None], true.shape), piece[true]
+    crossing = (own != theirs) | (half[:, None] != half[true])
+    links = np.bincount(own[crossing] * count + theirs[crossing], minlength=count**2).reshape(count, count)
+    links = links[:-1, :-1]
+    middles = np.diag(links) / 2
+    # Links must run both ways: a small group's rows have their far neighbours elsewhere, but are nobody's.
+    thickness = np.minimum(links, links.T) / np.maximum(np.sqrt(np.outer(middles, middles)), 1)
+    some = true[evidence.rows(400)]
+    transitivity = (true[some][..., None] == some[:, None, None]).any(axis=3).mean() / (1 - 1 / true.shape[1])
+    a, b = np.nonzero(np.triu(thickness, 1) >= np.interp(transitivity, _TRANSITIVITY, _THICK))
+    if not len(a):
+        return Finding.of(
+            "torn-continuum", f"No gap between the {len(large)} large islands is a tear.", 0.0, False
+        )
+    whole = _components(a, b, len(large))
+    rows, parts = np.bincount(whole, sizes[large]), np.bincount(whole)
+    # The largest part of each whole is where it should be.
+    largest = np.zeros(len(rows))
+    np.maximum.at(largest, whole, sizes[large])
+    share, worst = (rows - largest).sum() / n, (rows - largest).argmax()
+    first, second = (
+        evidence.name(np.flatnonzero(piece == part)[0])
+        for part in np.flatnonzero(whole == worst)[np.argsort(-sizes[large][whole == worst])[:2]]
     )
-    a, b, factor = _most_distorted(true, seen)
     measurement = (
-        f"The group around {groups[a].name} is {true[a] / true[b]:,.1f} times as wide as that around "
-        f"{groups[b].name} in the data, and {seen[a] / seen[b]:,.1f} times in the map."
+        f"{share:.0%} of the rows are torn off. The {parts[worst]} islands that include those of {first} and "
+        f"{second} are one piece in the data."
     )
-    return Finding.of("sizes-distorted", measurement, factor, factor > _DISTORTION)
+    return Finding.of("torn-continuum", measurement, share, share >= _TORN_SHARE)
 
 
-def distances_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
-    if len(groups) < 3:
-        raise NotApplicable("The map has fewer than three separate groups.")
-    pairs = list(combinations(groups, 2))
-    true, seen = (
-        _between_centers(lengths, groups) for lengths in (evidence.true_lengths, evidence.seen_lengths)
-    )
-    a, b, factor = _most_distorted(true, seen)
-    first, second = (" and ".join(group.name for group in pairs[pair]) for pair in (a, b))
-    measurement = (
-        f"The groups around {first} lie {true[a] / true[b]:,.1f} times as far apart as those around {second} "
-        f"in the data, and {seen[a] / seen[b]:,.1f} times in the map."
-    )
-    return Finding.of("distances-distorted", measurement, factor, factor > _DISTORTION)
+def _halves(Y: np.ndarray, piece: np.ndarray, count: int) -> np.ndarray:
+    """On which side of its piece's middle each point lies, along the piece's longest axis."""
+    half = np.zeros(len(Y), bool)
+    for rows in np.split(piece.argsort(kind="stable"), np.cumsum(np.bincount(piece))[:-1])[: count - 1]:
+        offsets = Y[rows] - Y[rows].mean(axis=0, dtype=np.float64)
+        along = offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, -1]
+        half[rows] = along > np.median(along)
+    return half
 
 
-def _most_distorted(true: np.ndarray, seen: np.ndarray) -> tuple[int, int, float]:
-    """The two lengths whose ratio the map changes most, the longer first, and by what factor."""
-    shrinkage = true / seen
-    pair = sorted((shrinkage.argmax(), shrinkage.argmin()), key=lambda place: -true[place] * seen[place])
-    return int(pair[0]), int(pair[1]), shrinkage.max() / shrinkage.min()
-
-
-def _typical(lengths: np.ndarray, a: Group, b: Group) -> float:
-    """The median distance from a member of one group to a member of the other."""
-    between = lengths[np.ix_(a.members, b.members)]
-    return float(np.median(between[between > 0])) if between.any() else 1e-30
-
-
-def _between_centers(lengths: np.ndarray, groups: list[Group]) -> np.ndarray:
-    """For each pair of groups, the distance between their members less what their spreads add to it."""
-    spreads = [_typical(lengths, group, group) ** 2 / 2 for group in groups]
-    pairs = list(combinations(range(len(groups)), 2))
-    across = np.square([_typical(lengths, groups[a], groups[b]) for a, b in pairs])
-    # The floor serves groups that lie within each other.
-    return np.sqrt(np.maximum(across - [spreads[a] + spreads[b] for a, b in pairs], across / 4))
+def _components(a: np.ndarray, b: np.ndarray, n: int) -> np.ndarray:
+    return connected_components(sparse.coo_array((np.ones(len(a), bool), (a, b)), (n, n)), directed=False)[1]

@@ -6,69 +6,95 @@ from functools import cached_property
 
 import numpy as np
 
+from tsnekit.analysis.evidence import Evidence
 from tsnekit.analysis.findings import Finding
-from tsnekit.quality.estimate import ALL_ROWS_UP_TO
 from tsnekit.quality.neighborhoods import shared_share
-from tsnekit.quality.points import MappedData
 from tsnekit.runtime import parallel
-
-_NEIGHBORS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
-    findings: list[Finding]  # the checks that fired, gravest first
+    """What `audit` found. Print it to read it.
+
+    Attributes
+    ----------
+    findings : list of Finding
+        The checks that fired, gravest first, each with its `code`, `message`, `measurement`, `value` and
+        `advice`.
+    passed : list of Finding
+        The other checks that ran.
+    skipped : dict
+        By its code, why each of the rest could not run.
+    maps : dict
+        After a full audit, the map and the refits, turned to lie over it.
+
+    Examples
+    --------
+    >>> import tsnekit
+    >>> X = tsnekit.datasets.blobs().X
+    >>> tsnekit.audit(X, tsnekit.TSNE(random_state=0).fit(X)).headline
+    'Audit: no findings from the 10 checks that ran; 1 could not.'
+    """
+
+    findings: list[Finding]
     passed: list[Finding]
-    skipped: dict[str, str]  # code -> why it had nothing to measure
-    maps: dict[str, np.ndarray]  # after a full audit: the map, and the refits turned to lie over it
-    _mapped: MappedData
+    skipped: dict[str, str]
+    maps: dict[str, np.ndarray]
+    _evidence: Evidence
     _n_jobs: int | None = field(default=None)
 
     @property
     def codes(self) -> list[str]:
+        """Those of the findings."""
         return [finding.code for finding in self.findings]
 
     @property
     def headline(self) -> str:
-        found, run = len(self.findings), len(self.findings) + len(self.passed)
-        return f"Audit: {found or 'no'} finding{'s' * (found != 1)} from {run} check{'s' * (run != 1)}."
+        """The numbers of findings, and of checks that did and did not run."""
+        found, ran = len(self.findings), len(self.findings) + len(self.passed)
+        if not ran:
+            return "Audit: no check could run."
+        findings, checks = f"{found or 'no'} finding{'s' * (found != 1)}", f"{ran} check{'s' * (ran != 1)}"
+        if not self.skipped:
+            return f"Audit: {findings} from {checks}."
+        return f"Audit: {findings} from the {checks} that ran; {len(self.skipped)} could not."
+
+    @property
+    def not_checked(self) -> list[str]:
+        """A line for each reason in `skipped`."""
+        return [
+            f"Not checked: {', '.join(code for code, why in self.skipped.items() if why == reason)}. {reason}"
+            for reason in dict.fromkeys(self.skipped.values())
+        ]
 
     @property
     def neighbors(self) -> np.ndarray:
-        """For each row, the row numbers of its ten nearest distinct rows in the data; −1 for none.
-
-        The first use of this or of `reliability` searches all rows, as a fit does.
-        """
-        true, distinct = self._neighborhoods[0], self._mapped.distinct
+        """For each row, the row numbers of its ten nearest distinct rows in the data; −1 for none."""
+        true, distinct = self._neighborhoods[0], self._evidence.mapped.distinct
         return np.where(true < 0, -1, distinct.first[true])[distinct.inverse]
 
     @property
     def reliability(self) -> np.ndarray:
         """For each row, the share of its `neighbors` that are among its ten nearest in the map."""
-        return self._neighborhoods[1][self._mapped.distinct.inverse]
+        return self._neighborhoods[1][self._evidence.mapped.distinct.inverse]
 
     @cached_property
     def _neighborhoods(self) -> tuple[np.ndarray, np.ndarray]:
-        n = len(self._mapped)
-        if n == 1:
+        if len(self._evidence.mapped) == 1:
             return np.full((1, 1), -1), np.ones(1)
-        rows, k = np.arange(n), min(_NEIGHBORS, n - 1)
         with parallel.threads(self._n_jobs):
-            true = self._mapped.data.nearest(rows, k, exact=n <= ALL_ROWS_UP_TO)
-            return true, shared_share(true, self._mapped.map.nearest(rows, k))
+            true = self._evidence.true_neighbors
+            return true, shared_share(true, self._evidence.map_neighbors)
 
     def __repr__(self) -> str:
         lines = [self.headline]
         for finding in self.findings:
             lines += ["", _wrapped(f"{finding.code}: {finding.message}", "")]
-            lines += [_wrapped(f"Measured: {finding.measurement}"), _wrapped(f"Try: {finding.advice}")]
+            lines += [_wrapped(f"Measured: {finding.measurement}"), _wrapped(finding.advice)]
         lines.append("")
         if self.passed:
             lines.append(_wrapped(f"Passed: {', '.join(finding.code for finding in self.passed)}.", ""))
-        for reason in dict.fromkeys(self.skipped.values()):
-            codes = ", ".join(code for code, why in self.skipped.items() if why == reason)
-            lines.append(_wrapped(f"Not checked: {codes}. {reason}", ""))
-        return "\n".join(lines)
+        return "\n".join([*lines, *(_wrapped(line, "") for line in self.not_checked)])
 
 
 def _wrapped(text: str, indent: str = "  ") -> str:

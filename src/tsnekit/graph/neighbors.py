@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from tsnekit.graph.checks import checked_for_metric
 from tsnekit.graph.index import build_index
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import Neighbors
-from tsnekit.graph.rows import Matrix
+from tsnekit.graph.rows import Matrix, SparseRows
+from tsnekit.graph.scan import in_order
 from tsnekit.runtime import memory, parallel, rules
 from tsnekit.runtime.seeds import draw_seed
 
@@ -57,6 +60,18 @@ def find_neighbors(
         what = f"Finding {k:,} neighbours for each of {n:,} rows"
         memory.require(search_bytes(X, measure, n, k), what, "Ask for fewer, or search a sample.")
         return build_index(X, measure, draw_seed(random_state)).knn_graph(k, exact)
+
+
+def nearest_of(neighbors: Neighbors, k: int) -> Neighbors:
+    """Each row's first k, nearest first. All rows must have as many neighbours as each other."""
+    indices, distances = neighbors.graph.table()
+    near, gaps = np.empty_like(indices[:, :k]), np.empty_like(distances[:, :k])
+
+    def keep(rows: slice) -> None:
+        near[rows], gaps[rows] = (part[:, :k] for part in in_order(indices[rows], distances[rows]))
+
+    parallel.each(keep, neighbors.graph.pieces(50_000))
+    return Neighbors(SparseRows.from_table(near, gaps), neighbors.unit, neighbors.recall, neighbors.order)
 
 
 def graph_entries(X: Matrix, metric: Metric, n: int, k: int) -> int:

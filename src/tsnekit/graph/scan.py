@@ -206,8 +206,13 @@ def trim_to_nearest(
 
 def in_order(found: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row of both tables, nearest first."""
-    order = distances.argsort(axis=1, kind="stable")
-    return np.take_along_axis(found, order, axis=1), np.take_along_axis(distances, order, axis=1)
+    # The bits of non-negative floats sort as the floats do, and one sort of integers is far quicker than
+    # argsort and two gathers.
+    keys = distances.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
+    keys <<= 32
+    keys |= found.astype(np.int32, copy=False).view(np.uint32)
+    keys.sort(axis=1)
+    return keys.astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32)
 
 
 def keep_nearest(found: np.ndarray, raw: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

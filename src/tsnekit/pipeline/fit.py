@@ -10,8 +10,9 @@ import numpy as np
 from tsnekit.backends.protocol import Backend, Data
 from tsnekit.graph.distinct import DistinctRows, distinct_rows
 from tsnekit.graph.effort import recall_goal
+from tsnekit.graph.neighbors import nearest_of
 from tsnekit.graph.perplexity import kept_neighbors, neighbor_count, usable_perplexity
-from tsnekit.graph.records import Affinities, Neighbors
+from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import Matrix
 from tsnekit.layout.fitting import Map, checked_start, optimize
 from tsnekit.pipeline.checkpoint import Checkpoint
@@ -20,6 +21,8 @@ from tsnekit.pipeline.settings import FitSettings, Job
 from tsnekit.runtime import parallel
 from tsnekit.runtime.seeds import draw_seed
 from tsnekit.runtime.wording import option
+
+KEPT_NEAREST = 15  # for each row: enough for the audit, the page and finding groups
 
 
 def fit(X: Any, asked: FitSettings, job: Job, *, copy: bool = False, keep_graph: bool = False) -> Fit:
@@ -91,9 +94,11 @@ def _map(
     if checkpoint.result:
         return checkpoint.result, {"projection": projection}
 
-    def graph() -> tuple[Neighbors | None, Affinities]:
+    found: dict[str, Any] = {"projection": projection}
+
+    def graph() -> Affinities:
         if affinities := checkpoint.affinities():
-            return None, affinities
+            return affinities
         neighbors, affinities = backend.graph(X, settings.distance, k, settings.scales, seed)
         if affinities.recall < recall_goal(len(affinities)):
             logging.getLogger("tsnekit").warning(
@@ -102,12 +107,14 @@ def _map(
                 100 * affinities.recall,
             )
         checkpoint.keep_affinities(affinities)
-        return neighbors if keep_graph else None, affinities
+        if neighbors and not settings.distance.stored_as(X).is_graph:
+            found["nearest"] = nearest_of(neighbors, KEPT_NEAREST)
+        if keep_graph:
+            found.update(neighbors=neighbors, affinities=affinities)
+        return affinities
 
     stages: list[Any] = [graph, lambda: _guide(backend, X, settings, seed)]
-    (neighbors, affinities), guide = (
-        parallel.run(stages) if backend.overlaps_stages else [s() for s in stages]
-    )
+    affinities, guide = parallel.run(stages) if backend.overlaps_stages else [s() for s in stages]
     if not isinstance(settings.init, str):
         settings = replace(settings, init=distinct.take(np.asarray(settings.init)))
     watch = job.callback
@@ -116,11 +123,7 @@ def _map(
         callback=None if watch is None else lambda step, Y: watch(step, Y[distinct.inverse]),
     )  # fmt: skip
     checkpoint.keep_result(result)
-    return result, {
-        "projection": projection,
-        "neighbors": neighbors,
-        "affinities": affinities if keep_graph else None,
-    }
+    return result, found
 
 
 def _guide(backend: Backend, X: Matrix, settings: FitSettings, seed: int) -> np.ndarray | None:

@@ -30,8 +30,9 @@ class Fit:
     projection: Projection | None = None  # what `pca` did to the rows
     feature_names: list[str] | None = None
     recipe: "Recipe | None" = None  # how a table became the data
-    # Of the distinct rows, as far as the fit was asked to keep them, and had them at hand.
-    neighbors: Neighbors | None = None
+    # These are of the distinct rows, and there only if the search ran in this process's own memory.
+    nearest: Neighbors | None = None  # the first few, in order
+    neighbors: Neighbors | None = None  # all of them, and P, if the fit was asked to keep its graph
     affinities: Affinities | None = None
 
     @cached_property

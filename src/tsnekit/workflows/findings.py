@@ -22,4 +22,4 @@ def finding_lines(report: Report) -> list[str]:
             f"    {finding.measurement}",
             f"    {finding.advice}",
         ]
-    return lines
+    return [*lines, *(f"  {line}" for line in report.not_checked)]

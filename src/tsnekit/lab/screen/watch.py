@@ -72,3 +72,6 @@ def _findings(report: Report) -> None:
     if report.passed:
         with st.expander("What passed", type="compact"):
             st.text("\n\n".join(f"{check.code}: {check.measurement}" for check in report.passed))
+    if report.skipped:
+        with st.expander("What could not be checked", type="compact"):
+            st.text("\n\n".join(report.not_checked))
