@@ -25,20 +25,22 @@ def collapsed(evidence: Evidence) -> Finding:
         return Finding.of("collapsed", f"Nine points in ten span {bulk:.1%} of the map's width.", bulk, True)
     # At a perplexity near the number of rows, all are meant to be alike.
     if run and run.settings.kernel == "student" and radius < 1 and 3 * evidence.perplexities.max() < len(Y):
-        measurement = f"Nine points in ten lie within {radius:.2g} of its middle, where 1 still counts as near."
+        measurement = (
+            f"Nine points in ten lie within {radius:.2g} of its middle, where 1 still counts as near."
+        )
         return Finding.of("collapsed", measurement, radius, True)
     counts = np.sort(np.unique(np.rint(some / (width * _SPECK / 8)), axis=0, return_counts=True)[1])[::-1]
     if (dots := np.searchsorted(counts.cumsum(), 0.9 * len(some)) + 1) <= min(_FEW_DOTS, len(some) / 20):
-        return Finding.of("collapsed", f"Nine points in ten are drawn in just {dots} places.", dots, True)
+        return Finding.of(
+            "collapsed", f"Nine points in ten are drawn in just {dots} places.", int(dots), True
+        )
     thinness = _thinness(some)
     # Groups along a line make a thin map with good reason.
     if thinness < _SPECK / 4 and not evidence.mapped.data.metric.is_graph:
         true = _thinness(classical_mds(evidence.true_lengths, 2, evidence.seed)[0])
         measurement = f"The map is {thinness:.1%} as wide as it is long, and the data {true:.0%}."
         return Finding.of("collapsed", measurement, thinness, true > 5 * _SPECK)
-    return Finding.of(
-        "collapsed", f"Nine points in ten span {bulk:.0%} of the map's width.", bulk, False
-    )
+    return Finding.of("collapsed", f"Nine points in ten span {bulk:.0%} of the map's width.", bulk, False)
 
 
 def _thinness(points: np.ndarray) -> float:

@@ -57,17 +57,21 @@ def torn_continuum(evidence: Evidence, island: np.ndarray) -> Finding:
     piece = np.full(len(sizes), len(large))
     piece[large] = np.arange(len(large))
     piece, count = piece[island], len(large) + 1
-    half, true = _halves(evidence.mapped.map.X, piece, count), evidence.true_neighbors
-    true = np.where(true < 0, np.arange(n)[:, None], true)
-    own, theirs = np.broadcast_to(piece[:, None], true.shape), piece[true]
-    crossing = (own != theirs) | (half[:, None] != half[true])
-    links = np.bincount(own[crossing] * count + theirs[crossing], minlength=count**2).reshape(count, count)
+    Y, true, some = evidence.mapped.map.X, evidence.true_neighbors, evidence.rows(400)
+    true, half = np.where(true < 0, np.arange(n)[:, None], true), _halves(Y, piece, count)
+    part = 2 * piece + half
+    ends, place = np.nonzero(part[:, None] != part[true])
+    others = true[ends, place]
+    # A gap that chance left in the data is drawn no wider than links are anywhere.
+    usual = np.median(np.linalg.norm(Y[some] - Y[true[some, -1]], axis=1))
+    counted = (piece[ends] == piece[others]) | (np.linalg.norm(Y[ends] - Y[others], axis=1) > 2.5 * usual)
+    links = np.bincount(piece[ends] * count + piece[others], counted, count**2).reshape(count, count)
     links = links[:-1, :-1]
     middles = np.diag(links) / 2
     # Links must run both ways: a small group's rows have their far neighbours elsewhere, but are nobody's.
     thickness = np.minimum(links, links.T) / np.maximum(np.sqrt(np.outer(middles, middles)), 1)
-    some = true[evidence.rows(400)]
-    transitivity = (true[some][..., None] == some[:, None, None]).any(axis=3).mean() / (1 - 1 / true.shape[1])
+    near = true[some]
+    transitivity = (true[near][..., None] == near[:, None, None]).any(axis=3).mean() / (1 - 1 / true.shape[1])
     a, b = np.nonzero(np.triu(thickness, 1) >= np.interp(transitivity, _TRANSITIVITY, _THICK))
     if not len(a):
         return Finding.of(
@@ -80,8 +84,8 @@ def torn_continuum(evidence: Evidence, island: np.ndarray) -> Finding:
     np.maximum.at(largest, whole, sizes[large])
     share, worst = (rows - largest).sum() / n, (rows - largest).argmax()
     first, second = (
-        evidence.name(np.flatnonzero(piece == part)[0])
-        for part in np.flatnonzero(whole == worst)[np.argsort(-sizes[large][whole == worst])[:2]]
+        evidence.name(np.flatnonzero(piece == one)[0])
+        for one in np.flatnonzero(whole == worst)[np.argsort(-sizes[large][whole == worst])[:2]]
     )
     measurement = (
         f"{share:.0%} of the rows are torn off. The {parts[worst]} islands that include those of {first} and "
