@@ -124,6 +124,14 @@ def test_what_cannot_be_read_names_its_cause(changes, cause):
         read(data_set(FLOATS.tobytes(), **changes))
 
 
+def test_a_plain_reading_is_that_of_version_1():
+    changes = {"P1E": "4,1", "P1R": 262144, "P2S": "CD4", "P3S": "CD4", "COMP": "3,1,0.2,0,0,1,0,0,0,1"}
+    content = data_set(FLOATS.tobytes(), ["FITC-A", "PE-H", "PE-A"], **changes)
+    table = read(content, plain=True)
+    np.testing.assert_array_equal(values(table), flowio.FlowData(io.BytesIO(content)).as_array().astype("f4"))
+    assert (list(table.columns), table.cytometry.spillover) == (["FITC-A", "CD4", "CD4_2"], None)
+
+
 def test_keywords_continue_in_the_supplemental_text():
     more = b"/$P1S/CD3/$P1N/ignored/"
     content = data_set(FLOATS.tobytes(), BEGINSTEXT=2480, ENDSTEXT=2479 + len(more)) + more

@@ -20,16 +20,19 @@ _LOG_STEPS = 4096  # The finest converter behind a logarithmic amplifier has 12 
 
 
 def read_fcs(source: Source, options: ReadOptions) -> Table:
+    """With `plain`, every keyword is taken at its word, which is how maps of version 1 were made."""
     with open_binary(source) as file:
         data_set, notes = _choose_data_set(data_sets(file), options)
         events = read_events(file, data_set)
-    scaled = parallel.each(lambda n: _on_linear_scale(data_set, n, events[n - 1]), data_set.channels)
+    scaled = parallel.each(
+        lambda n: _on_linear_scale(data_set, n, events[n - 1], options.plain), data_set.channels
+    )
     names = _column_names([channel for channel, _ in scaled], options.plain)
     channels = {name: channel for name, (channel, _) in zip(names, scaled, strict=True)}
     columns = {
         name: Column(pa.array(values), values) for name, (_, values) in zip(names, scaled, strict=True)
     }
-    cytometry = _with_spillover(Cytometry(channels, data_set.keywords))
+    cytometry = _with_spillover(Cytometry(channels, data_set.keywords), options.plain)
     return Table(len(events[0]), columns, cytometry=cytometry, notes=tuple(notes))
 
 
@@ -76,7 +79,9 @@ def _with_panel_of(first: DataSet, second: DataSet) -> DataSet:
     return replace(second, keywords=keywords)
 
 
-def _on_linear_scale(data_set: DataSet, n: int, stored: np.ndarray) -> tuple[Channel, np.ndarray]:
+def _on_linear_scale(
+    data_set: DataSet, n: int, stored: np.ndarray, plain: bool
+) -> tuple[Channel, np.ndarray]:
     """The standard's "scale values": without the amplifier's logarithm and gain, and with time in seconds."""
     keywords = data_set.keywords
     detector = keywords.get(f"$P{n}N", f"P{n}")
@@ -85,7 +90,7 @@ def _on_linear_scale(data_set: DataSet, n: int, stored: np.ndarray) -> tuple[Cha
     values = stored.astype(np.float64)
     # Floats are linear whatever $PnE says, unless a program merely copied the amplifier's steps into them.
     is_log = decades > 0 and top > 0
-    if is_log and stored.dtype.kind == "f":
+    if is_log and stored.dtype.kind == "f" and not plain:
         is_log = top <= _LOG_STEPS and bool(np.isin(values, np.arange(top + 1)).all())
     if is_log:
         floor = floor or 1  # "4,0" is a common slip for "4,1".
@@ -122,12 +127,12 @@ def _column_names(channels: list[Channel], plain: bool) -> list[str]:
     return unique_names(names)
 
 
-def _with_spillover(cytometry: Cytometry) -> Cytometry:
+def _with_spillover(cytometry: Cytometry, plain: bool) -> Cytometry:
     """The first matrix that can be used, or else why the first one cannot."""
     faults = []
     for key in _SPILLOVER_KEYS:
         fields = [field.strip() for field in cytometry.keywords.get(key, "0").rstrip(", ").split(",")]
-        if fields == ["0"]:
+        if fields == ["0"] or (plain and key == "$COMP"):
             continue
         try:
             columns, matrix = _spillover(fields, cytometry)
