@@ -1,5 +1,6 @@
 import gzip
 import io
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -103,7 +104,9 @@ def test_a_runs_folder_stands_for_its_filtered_genes(tmp_path, wanted, others):
     version3(tmp_path / wanted)
     for other in others:
         version3(tmp_path / other, counts=COUNTS + 1)
+    (tmp_path / "cells.parquet").touch()
     assert_holds(read(tmp_path))
+    assert read(tmp_path).notes[0] == f"Reading {Path(wanted, 'matrix.mtx.gz')}."
     assert {path.parent for path in files_of(tmp_path)} == {tmp_path / wanted}
     assert stem_of(tmp_path) == tmp_path.name
 
@@ -115,6 +118,7 @@ def test_the_samples_of_a_geo_series_share_a_folder(tmp_path):
     assert [path.name[:10] for path in files_of(lung)] == ["GSM1_lung_"] * 3
     (tmp_path / "GSM1_lung_features.tsv.gz").rename(tmp_path / "GSE9_features.tsv.gz")
     assert_holds(read(lung))
+    assert_holds(read(version3(tmp_path / "joined", "GSM3_S1")))
     with pytest.raises(ValueError, match=r"several matrices.*GSM1_lung_matrix.mtx.gz, GSM2"):
         read(tmp_path)
 

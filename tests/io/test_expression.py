@@ -133,6 +133,12 @@ def test_tables_that_are_not_expression():
     plain = [
         FEW.set_axis([f"item{i}" for i in range(100)], axis=1).reset_index(drop=True),
         codes,
+        pd.DataFrame(RNG.lognormal(size=(100, 40)))
+        .add_prefix("day ")
+        .set_axis(INVENTED[:100])
+        .rename_axis("Symbol"),
+        pd.DataFrame(RNG.random((100, 40))).add_prefix("score").assign(n_genes=RNG.integers(200, 9000, 100)),
+        pd.DataFrame(RNG.normal(size=(100, 40)), FEW.columns).add_prefix("dim_"),
         pd.DataFrame(RNG.normal(size=(60, 50)), BARCODES[:60]).add_prefix("PC"),
         COUNTS.T.iloc[:100, :12].set_axis(SAMPLES, axis=1).rename_axis("sku"),
         pd.DataFrame(results, FEW.columns),
@@ -155,6 +161,14 @@ def test_rows_that_may_be_genes_stop_and_name_the_option():
 def test_the_user_may_map_the_genes(options):
     table = read(FEW.T.to_csv(), **options)
     assert (table.matrix, table.n_rows, list(table.columns)[1:]) == (None, 100, list(FEW.index))
+
+
+def test_signed_values_of_genes_may_be_expression_or_an_embedding():
+    frame = pd.DataFrame(RNG.normal(size=(40, 100)), [f"V{i}" for i in range(40)], FEW.columns)
+    with pytest.raises(ValueError, match=r"transpose=True .* transpose=False"):
+        read(frame.T.to_csv())
+    frame += RNG.normal(0, 5, 100)  # as in log-CPM, where the samples agree on which genes are common
+    assert_holds(read(frame.T.to_csv()), frame)
 
 
 def test_a_word_among_the_counts_is_named():

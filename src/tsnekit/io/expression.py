@@ -24,8 +24,11 @@ MOST_LABELS = 20
 
 _FEATURE_COUNTS = {"geneid", "chr", "start", "end", "strand", "length"}
 _GENE_HEADING = re.compile(
-    r"(\w+[-_. ])?(gene|ensembl|entrez|symbol|transcript)s?([-_. ]?(id|name|symbol)s?)*|id_ref", re.I
+    r"((ensembl|entrez|hgnc|ncbi|external)[-_. ]?)?gene(s|[-_. ]?(id|name|symbol)s?)?"
+    r"|(ensembl|entrez|transcript)[-_. ]?id|ensembl|entrez|id_ref",
+    re.I,
 )
+_COMPONENT = re.compile(r"(pc|dim\w*|comp\w*|emb\w*|latent|factor)[-_. ]?\d+", re.I)
 _ABOUT_GENES = re.compile(
     r"((gene|tx|transcript|exon|effective)[-_. ]?)?(chr(om\w*)?|start|end|strand|length|width)"
     r"([-_. ]pos\w*)?",
@@ -88,19 +91,22 @@ def gene_axis(block: Block, options: ReadOptions) -> GeneAxis | None:
         return None
     if _is_feature_counts(block) or are_barcodes(block.names):
         return "rows"
-    if has_genes_in_rows(block):
-        are_samples = options.transpose or len(block.names) >= _MANY_SAMPLES or _are_alike(values)
-        return "rows" if are_samples else None
     unnamed = row_names.get(ROW_NAME, [])
-    if are_spelt_like_genes(unnamed) and _are_gene_counts(values.T):
-        if options.transpose is None:
-            raise ValueError(
-                f"The rows may be genes ({listed(unnamed[:3])}), with a cell or sample in each column. Give "
-                f"{option('transpose', True)} to map the columns, or {option('transpose', False)} to map the "
-                "rows."
-            )
+    if has_genes_in_rows(block):
+        is_wide = len(block.names) >= _MANY_SAMPLES
+        if options.transpose or _are_alike(values) or (is_wide and values.min() >= 0):
+            return "rows"
+        # Signed values may be scaled expression, or an embedding of the genes.
+        if not is_wide or all(map(_COMPONENT.fullmatch, block.names)):
+            return None
+    elif not (are_spelt_like_genes(unnamed) and _are_gene_counts(values.T)):
+        return None
+    if options.transpose:
         return "rows"
-    return None
+    raise ValueError(
+        f"The rows look like genes, and the columns may be cells or samples ({listed(block.names[:3])}). Give "
+        f"{option('transpose', True)} to map the columns, or {option('transpose', False)} to map the rows."
+    )
 
 
 def has_genes_in_rows(block: Block) -> bool:
@@ -172,21 +178,22 @@ def _is_feature_counts(block: Block) -> bool:
 
 
 def _are_gene_counts(values: np.ndarray) -> bool:
-    """Counts whose columns differ manifold in their means, unlike the answers to a questionnaire."""
+    """Counts with zeros, whose columns differ manifold in their means, unlike a questionnaire's answers."""
     rare, common = np.percentile(values.mean(axis=0), [10, 90])
-    return holds_counts(values) and bool(common > 5 * rare)
+    return holds_counts(values) and bool(common > 5 * rare and (values == 0).mean() > 0.05)
 
 
 def _are_alike(values: np.ndarray) -> bool:
     """Whether the columns are amounts of the same genes in several samples, and not facts about the genes."""
-    if values.shape[1] < 3 or values.min() < 0:
+    values = values[:, values.std(axis=0) > 0]  # A library may have failed.
+    if values.shape[1] < 3:
         return False
-    means = values.mean(axis=0)
-    logs = np.log1p(values / (means + (means == 0)) * 10)
-    if (logs.std(axis=0) == 0).any():
-        return bool(holds_counts(values))
-    agreement = np.corrcoef(logs.T, logs.mean(axis=1))[-1, :-1]
-    return bool(np.median(agreement) > 0.7 and means.max() < 50 * np.median(means) and agreement.min() > 0.3)
+    means = abs(values).mean(axis=0)
+    logs = np.arcsinh(10 * values / means)
+    if not (usual := logs.mean(axis=1)).std():
+        return False
+    agreement = np.corrcoef(logs.T, usual)[-1, :-1]
+    return bool(np.median(agreement) > 0.7 and agreement.min() > 0.3 and means.max() < 50 * np.median(means))
 
 
 def _compact(values: Any) -> Any:

@@ -13,14 +13,13 @@ _FOR_EITHER = {*_FOR_CELLS, *_FOR_GENES, "all", "names", "metadata"}
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The parts of a Parquet table, or else the one count matrix that the folder stands for."""
-    if parts := sorted(folder.glob("[!._]*.parquet")):
-        return parts
+    """The one count matrix that the folder stands for, or else the parts of a Parquet table."""
     for depth in range(_DEPTH):
-        found = sorted(filter(_is_count_matrix, folder.glob("*/" * depth + "[!.]*")))
-        if found:
+        if found := sorted(filter(_is_count_matrix, folder.glob("*/" * depth + "[!.]*"))):
             break
     else:
+        if parts := sorted(folder.glob("[!._]*.parquet")):
+            return parts
         raise ValueError(f"{folder} is a folder without a matrix.mtx, a 10x .h5 or Parquet files.")
     # The filtered matrix has only the droplets with cells. One matrix is often stored in both formats.
     preferences = (
@@ -63,7 +62,7 @@ def _is_count_matrix(path: Path) -> bool:
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.lower())
+    return re.findall(r"[^\W_]+", re.sub("(barcodes|features|genes|matrix)", r"_\1", name.lower()))
 
 
 def _sample_words(path: Path) -> set[str]:

@@ -21,7 +21,7 @@ _BASES = re.compile("[ACGT]{6,}|[acgt]{6,}")
 # Fewer names than these are a panel among other measurements, and no expression matrix.
 FEWEST_GENES = 50
 _FEWEST_FAMILIES, _LEAST_FAMILY_SHARE = 5, 0.05
-_SAMPLE = 2000
+_SAMPLE = 500  # names, which are enough to measure these shares
 _SHORTEST_BARCODE = 12  # Drop-seq's. Shorter runs of bases are k-mers.
 
 
@@ -35,7 +35,7 @@ def are_genes(names: Sequence[str]) -> bool:
     names = _sample(names)
     if (
         len(names) >= FEWEST_GENES / 5
-        and sum(bool(_IDENTIFIER.search(name)) for name in names) > len(names) / 2
+        and sum(bool(_IDENTIFIER.search(name)) for name in set(names)) > len(names) / 2
     ):
         return True
     members = [match for name in set(names) if (match := _FAMILIES.fullmatch(symbol_in(name)))]
@@ -50,7 +50,7 @@ def are_genes(names: Sequence[str]) -> bool:
 def are_spelt_like_genes(names: Sequence[str]) -> bool:
     """Short words of many different stems, often numbered. Codes of other things can look the same."""
     names = _sample(names)
-    symbols = [match for name in names if (match := _SYMBOL.fullmatch(symbol_in(name)))]
+    symbols = [match for name in set(names) if (match := _SYMBOL.fullmatch(symbol_in(name)))]
     return (
         len(names) >= FEWEST_GENES
         and len(symbols) > 0.7 * len(names)
@@ -61,7 +61,7 @@ def are_spelt_like_genes(names: Sequence[str]) -> bool:
 
 def are_barcodes(names: Sequence[str]) -> bool:
     names = _sample(names)
-    lengths = (sum(map(len, _BASES.findall(name))) for name in names)
+    lengths = (sum(map(len, _BASES.findall(name))) for name in set(names))
     return sum(length >= _SHORTEST_BARCODE for length in lengths) > 0.8 * len(names)
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -105,7 +106,9 @@ def _read(source: Source, options: ReadOptions) -> Table:
     if isinstance(source, Path) and source.is_dir():
         from tsnekit.io.folders import files_in
 
-        source = source if suffix_of(first := files_in(source)[0]) == ".parquet" else first
+        if suffix_of(matrix := files_in(source)[0]) != ".parquet":
+            found = _read(matrix, options)
+            return replace(found, notes=(f"Reading {matrix.relative_to(source)}.", *found.notes))
     name = name_of(source)
     is_zipped = name.lower().endswith(".gz")
     suffix = ".parquet" if isinstance(source, Path) and source.is_dir() else suffix_of(source)
