@@ -232,9 +232,8 @@ def test_neither_the_data_nor_any_steps_map_comes_to_the_host():
     TSNE(random_state=0, max_iter=30, device="cuda").fit(on_gpu(X))
     assert [shape for shape in fetched if shape[0] == 6000] == [
         (6000,),
-        (6000, 2),
-        (6000, 2),
-    ]  # hashes, start, end
+        *[(6000, 2)] * 3,
+    ]  # hashes, start, anchors, end
 
 
 @needs_speed
@@ -272,7 +271,7 @@ def test_every_kernel_that_ran_compiles_for_a_gpu(monkeypatch):
 
     hopper = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: hopper)
-    assert len({function for function, _ in launched}) == 15
+    assert len({function for function, _ in launched}) == 16
     for function, types in launched:
         code, _ = cuda.compile_ptx(function, types, cc=hopper.compute_capability)
         # Most GPUs are 30 to 60 times slower in float64, so the hot loops must not slip into it.

@@ -60,7 +60,7 @@ def lightest_kept(sample: np.ndarray, kept_mass: float) -> np.float32:
     return weights[np.searchsorted(mass, (1 - kept_mass) * mass[-1])]
 
 
-def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
+def symmetrize(affinities: Affinities, kept_mass: float = 1.0, title: str | None = "Affinities") -> Edges:
     """The heaviest edges of P that together hold `kept_mass` of it."""
     outgoing, n = affinities.conditional, len(affinities)
     order = _numbering(affinities)
@@ -93,7 +93,7 @@ def symmetrize(affinities: Affinities, kept_mass: float = 1.0) -> Edges:
         thin = SparseRows(indptr, indices[: indptr[-1]].copy(), weights[: indptr[-1]].copy())
         return EdgeBlock.with_totals(points, thin, full.values)
 
-    return Edges.of(progress.each("Affinities", build, outgoing.pieces(_BLOCK_ENTRIES)), order)
+    return Edges.of(progress.each(title, build, outgoing.pieces(_BLOCK_ENTRIES)), order)
 
 
 def _room(rows: int, entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

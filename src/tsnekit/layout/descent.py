@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tsnekit.layout.anchors import Anchoring
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.forces import Field
 from tsnekit.layout.optimizers import Optimizer, State
@@ -43,15 +44,20 @@ def descend(
     schedule: list[Step],
     field: Field,
     optimizer: Optimizer,
-    rule: StoppingRule,
-    watch: Callable[[State], bool],
+    *,
+    anchoring: Anchoring | None = None,
+    rule: StoppingRule | None = None,
+    watch: Callable[[State], bool] | None = None,
     keep: Callable[[State], None] | None = None,
+    title: str | None = "Layout",
 ) -> str:
     """Advance the state, and say why the run ended: "finished", "converged", "stopped" or "diverged"."""
-    advance = progress.bar("Layout", len(schedule) - state.steps_taken)
+    advance = progress.bar(title, len(schedule) - state.steps_taken)
     extent, moved = field.loops.extent(state.Y), np.empty_like(state.Y)
     for step in schedule[state.steps_taken :]:
-        force = optimizer.step(state, extent, field(state.Y, extent), step, moved)
+        if step.anchored and anchoring and state.anchors is None:
+            state.anchors, state.grips = anchoring.anchors_for(state.Y, extent, field)
+        force = optimizer.step(state, extent, field(state.Y, extent, step.reach), step, moved)
         extent = field.loops.extent(moved)
         if not (extent.is_finite and math.isfinite(force)):
             from sklearn.exceptions import ConvergenceWarning  # the kind that callers' filters name
@@ -66,9 +72,9 @@ def descend(
         state.Y, moved = moved, state.Y
         state.steps_taken += 1
         advance()
-        if watch(state):
+        if watch and watch(state):
             return "stopped"
-        if not step.early and rule.is_met(state, extent, force, len(schedule) - state.steps_taken):
+        if rule and not step.early and rule.is_met(state, extent, force, len(schedule) - state.steps_taken):
             advance(len(schedule) - state.steps_taken)
             return "converged"
         if keep:

@@ -15,6 +15,7 @@ from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.forces import Field
 from tsnekit.layout.loops import CPU_LOOPS, Loops
 from tsnekit.layout.optimizers import Adaptive, Classic, Optimizer, State, Tether
+from tsnekit.layout.plan import plan_run
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.settings import Settings
 from tsnekit.layout.start import in_dimensions, spectral_start, tether_layout, usable_start
@@ -24,8 +25,6 @@ from tsnekit.runtime.seeds import draw_seed
 
 # Called with the step's number, from 1, and the map. A true result stops the run.
 Callback = Callable[[int, np.ndarray], Any]
-
-_LEAST_STIFFNESS = 0.05  # bounds the step of a point that is far from all its neighbours
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,10 @@ def optimize(
     """
     settings, n = settings or Settings(), len(affinities)
     with parallel.threads(n_jobs):
-        start, reference = _layouts(affinities, settings, init, guide, draw_seed(random_state))
-        edges = loops.symmetrize(affinities, settings.kept_mass(n))
+        seed, kind = draw_seed(random_state), init if isinstance(init, str) else "array"
+        start, reference = _layouts(affinities, settings, init, guide, seed)
+        plan = plan_run(affinities, settings, start, kind, seed)
+        edges = loops.symmetrize(affinities, plan.kept_mass)
         if settings.density_weight:
             if affinities.log_radii is None:
                 raise ValueError(
@@ -78,23 +79,27 @@ def optimize(
         def watch(state: State) -> bool:
             return callback is not None and bool(callback(state.steps_taken, to_host(state.Y[number])))
 
-        fading = edges.lightest if isinstance(init, str) and init != "random" else 0.0
+        fading = edges.lightest if kind in ("guide", "spectral") else 0.0
         tether = Tether(_points(reference, edges), fading, settings.held_strength(n))
         optimizer: Optimizer = (
             Classic(settings.classic_rate(n) / force_per_gradient, tether, loops)
             if settings.is_classic
-            else Adaptive(settings.step_size(n), _LEAST_STIFFNESS * edges.lightest, tether, loops)
+            else Adaptive(settings.step_size(n), edges.lightest, tether, loops)
         )
-        state = resume or State.at_rest(_points(start, edges))
-        del start, reference
+        state = resume or State.at_rest(_points(plan.start, edges))
+        schedule, anchoring = plan.schedule, plan.anchoring
+        del start, reference, plan
         outcome = descend(
             state,
-            settings.schedule(n),
+            schedule,
             Field(edges, repulsion, state.Y.shape, loops),
             optimizer,
-            StoppingRule(kl, settings.min_grad_norm * force_per_gradient, settings.n_iter_without_progress),
-            watch,
-            keep,
+            anchoring=anchoring,
+            rule=StoppingRule(
+                kl, settings.min_grad_norm * force_per_gradient, settings.n_iter_without_progress
+            ),
+            watch=watch,
+            keep=keep,
         )
         return Map(to_host(state.Y[number]), kl(state.Y), state.steps_taken, outcome)
 

@@ -12,7 +12,7 @@ from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.symmetry import EdgeBlock, Edges, symmetrize
 from tsnekit.layout.attraction import attract, mean_stretch
 from tsnekit.layout.extent import Extent
-from tsnekit.layout.moves import Move, move_adaptively, move_classically
+from tsnekit.layout.moves import Move, anchor_sums, move_adaptively, move_classically
 from tsnekit.layout.placement import fixed_map, place
 from tsnekit.layout.repulsion import Repulsion, repel
 from tsnekit.layout.similarity import Similarity
@@ -31,6 +31,7 @@ class Loops:
     repel: Callable[[Array, Repulsion, Extent, Array], float]
     move_adaptively: Move
     move_classically: Move
+    anchor_sums: Callable[..., np.ndarray]
     mean_stretch: Callable[[SparseRows, Array, Array, Similarity], float]
     fixed_map: Callable[[Array, Similarity], Any]
     place: Callable[[SparseRows, Any, float], np.ndarray]
@@ -38,5 +39,5 @@ class Loops:
 
 CPU_LOOPS = Loops(
     np, conditional_probabilities, symmetrize, Extent.of, attract, repel, move_adaptively, move_classically,
-    mean_stretch, fixed_map, place,
+    anchor_sums, mean_stretch, fixed_map, place,
 )  # fmt: skip

@@ -9,9 +9,13 @@ import numpy as np
 from tsnekit.layout import moves
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.forces import Forces
-from tsnekit.layout.loops import Loops
+from tsnekit.layout.loops import CPU_LOOPS, Loops
 from tsnekit.layout.schedule import Step
 
+_LEAST_STIFFNESS = 0.05  # bounds the step of a point that is far from all its neighbours
+_MOST_ANCHOR_RADIUS = (
+    1.5  # over the map's; beyond, the map has lost the anchors' shape, and would be flung out
+)
 _GROWTH_PER_PRESSURE = 0.2  # more makes the map's size oscillate
 # The rise of the force that counts as heating. In a large map, it also rises while the map unfolds.
 _HEATING, _HEATING_IF_LARGE, _LARGE_MAP = 1.3, 2.2, 20_000
@@ -28,6 +32,8 @@ class State:
     best_step: int = 0
     least_force: float = math.inf  # since the exaggeration ended, or the steps were last shortened
     step_share: float = 1.0
+    anchors: np.ndarray | None = None  # from the first anchored step on: centred, with a radius of one
+    grips: np.ndarray | None = None  # the strength of each point's spring to its anchor
 
     @classmethod
     def at_rest(cls, Y: np.ndarray) -> "State":
@@ -53,15 +59,15 @@ class Adaptive:
     """A step size for each point."""
 
     step_size: float
-    least_stiffness: float
+    lightest: float  # as in `Edges`
     tether: Tether
-    loops: Loops
+    loops: Loops = CPU_LOOPS
 
     def step(self, state: State, extent: Extent, forces: Forces, step: Step, moved: np.ndarray) -> float:
-        numbers = _numbers(state.Y, extent, forces, step, self.tether)
+        numbers = numbers_of(state, extent, forces, step, self.tether, self.loops)
         numbers[moves.RATE] = self.step_size * state.step_share
-        numbers[moves.FLOOR] = step.exaggeration * self.least_stiffness
-        arrays = moved, state.Y, forces.pull, forces.push, self.tether.layout, state.velocity
+        numbers[moves.FLOOR] = step.exaggeration * (_LEAST_STIFFNESS * self.lightest)
+        arrays = _arrays(moved, state, forces, self.tether)
         force = math.sqrt(self.loops.move_adaptively(*arrays, forces.stiffness, numbers))
         if not step.early:
             # Around hubs, full steps can feed an oscillation that spreads until it has scrambled the map.
@@ -82,14 +88,23 @@ class Classic:
     def step(self, state: State, extent: Extent, forces: Forces, step: Step, moved: np.ndarray) -> float:
         if step.restart:
             state.velocity[:], state.gains[:] = 0, 1
-        numbers = _numbers(state.Y, extent, forces, step, self.tether)
+        numbers = numbers_of(state, extent, forces, step, self.tether, self.loops)
         numbers[moves.RATE] = self.learning_rate
-        arrays = moved, state.Y, forces.pull, forces.push, self.tether.layout, state.velocity
+        arrays = _arrays(moved, state, forces, self.tether)
         return math.sqrt(self.loops.move_classically(*arrays, state.gains, numbers))
 
 
-def _numbers(Y: np.ndarray, extent: Extent, forces: Forces, step: Step, tether: Tether) -> np.ndarray:
+def _arrays(moved: np.ndarray, state: State, forces: Forces, tether: Tether) -> tuple[np.ndarray | None, ...]:
+    """Until there are anchors, `ANCHORED` is zero, and any arrays of the same shapes can stand in."""
+    anchors = (tether.layout, forces.stiffness) if state.anchors is None else (state.anchors, state.grips)
+    return moved, state.Y, forces.pull, forces.push, tether.layout, *anchors, state.velocity
+
+
+def numbers_of(
+    state: State, extent: Extent, forces: Forces, step: Step, tether: Tether, loops: Loops
+) -> np.ndarray:
     """Those that both rules use."""
+    Y = state.Y
     numbers = np.zeros(moves.MEAN + Y.shape[1], np.float32)
     numbers[moves.PULL_SCALE] = step.exaggeration * forces.pull_scale
     numbers[moves.PUSH_SCALE], numbers[moves.MOMENTUM] = forces.push_scale, step.momentum
@@ -97,8 +112,14 @@ def _numbers(Y: np.ndarray, extent: Extent, forces: Forces, step: Step, tether: 
     numbers[moves.RADIUS], numbers[moves.MEAN :] = extent.radius, extent.mean
     if 0 < extent.radius < step.least_radius:
         numbers[moves.GROWTH] = min(step.least_radius / extent.radius - 1, 1)
-    elif step.growth:
-        numbers[moves.GROWTH] = _growth(Y, extent, forces, step, tether)
+    else:
+        numbers[moves.GROWTH] = _growth(Y, extent, forces, step, tether) if step.growth else step.stretch
+    if state.anchors is not None:
+        # The anchors are scaled so that they neither squeeze nor spread the map, but for taking up the slack.
+        itself, anchor, pulled = loops.anchor_sums(Y, forces.pull, state.anchors, state.grips, numbers)
+        radius = (itself - step.slack * numbers[moves.PULL_SCALE] * pulled) / max(anchor, 1e-30)
+        numbers[moves.ANCHOR_RADIUS] = min(max(radius, 0), _MOST_ANCHOR_RADIUS * extent.radius)
+        numbers[moves.ANCHORED], numbers[moves.SLACK] = 1, step.slack
     return numbers
 
 

@@ -21,6 +21,14 @@ from tsnekit.runtime.wording import option
 
 _MOST_DIMENSIONS = {"fft": 2, "barnes_hut": 3}
 
+# "auto" rises between these sizes. A small map has room already, and more would cost it neighbours. In a
+# large one, 0.5 gives MNIST's digits more space than UMAP does, at plain t-SNE's recall.
+GENTLE_SEPARATION, _FULL_SEPARATION = 0.05, 0.5
+_ROOMY_ROWS, _CROWDED_ROWS = 10_000, 40_000
+# Over the root of the rows: a spring that shapes a map about as much as its own forces do.
+_EVEN_SPRING = 0.17
+_FULL_GRIP = 1.05  # likewise, at a separation of 1; firmer anchors would cost MNIST recall at "auto"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -77,6 +85,29 @@ class Settings:
         return self.method == "exact" or self.kernel != "student" or self.n_components > 3
 
     @property
+    def can_be_sketched(self) -> bool:
+        """Whether a coarse graph can stand in for P during the exaggeration."""
+        is_weighted = self.global_weight or self.density_weight
+        return not (self._is_plain_by_default or is_weighted)
+
+    @property
+    def _is_plain_by_default(self) -> bool:
+        """These settings ask for a published method, as it is."""
+        return self.is_classic or self.method == "exact" or self.kernel != "student"
+
+    def separation_for(self, rows: int, has_given_start: bool = False) -> float:
+        if self.separation != "auto":
+            return float(self.separation)
+        if self._is_plain_by_default or has_given_start or self.density_weight:
+            return 0.0
+        sizes = np.log([_ROOMY_ROWS, _CROWDED_ROWS])
+        return float(np.interp(np.log(rows), sizes, [GENTLE_SEPARATION, _FULL_SEPARATION]))
+
+    def grip(self, rows: int, separation: float) -> float:
+        """The strength of the anchors' springs."""
+        return _FULL_GRIP / rows**0.5 * separation**2
+
+    @property
     def similarity(self) -> Similarity:
         return Similarity(
             self.kernel, max(self.n_components - 1, 1) if self.dof == "auto" else float(self.dof)
@@ -95,7 +126,7 @@ class Settings:
 
     def held_strength(self, rows: int) -> float:
         """A map's radius grows as the root of its rows, and with it the stretch of the same spring."""
-        return min(0.17 / rows**0.5 * self.global_weight / max(1 - self.global_weight, 1e-9), 1.0)
+        return min(_EVEN_SPRING / rows**0.5 * self.global_weight / max(1 - self.global_weight, 1e-9), 1.0)
 
     def kept_mass(self, rows: int) -> float:
         """The share of P whose edges the attraction walks. Small inputs have no time to gain."""
@@ -104,9 +135,11 @@ class Settings:
             return 1.0
         return float(np.interp(np.log10(rows), np.log10([500, 2000, 8000]), [1, 0.94, 0.9]))
 
-    def schedule(self, rows: int) -> list[Step]:
+    def schedule(self, rows: int, separation: float | None = None) -> list[Step]:
+        """The steps of a run without a sketch. One with a sketch takes no more."""
+        separation = self.separation_for(rows) if separation is None else separation
         make = classic_schedule if self.is_classic else adaptive_schedule
-        steps = make(rows, self.max_iter, self.early_exaggeration, self.exaggeration)
+        steps = make(rows, self.max_iter, self.early_exaggeration, self.exaggeration, separation)
         return steps if self.kernel == "student" else [for_gaussian_kernels(step) for step in steps]
 
     def classic_rate(self, rows: int) -> float:

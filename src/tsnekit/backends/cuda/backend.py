@@ -24,8 +24,8 @@ from tsnekit.runtime.gpu import is_on_gpu, is_tensor
 
 GPU_LOOPS = Loops(
     cupy, affinities.conditional_probabilities, affinities.symmetrize, descent.extent, descent.attract,
-    repulsion.repel, descent.move_adaptively, descent.move_classically, descent.mean_stretch,
-    placement.fixed_map, placement.place,
+    repulsion.repel, descent.move_adaptively, descent.move_classically, descent.anchor_sums,
+    descent.mean_stretch, placement.fixed_map, placement.place,
 )  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from tsnekit.backends.cuda.launch import gpu_kernel, items
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.symmetry import EdgeBlock
 from tsnekit.layout.extent import Extent
-from tsnekit.layout.moves import adaptive_move, classic_move
+from tsnekit.layout.moves import adaptive_move, anchor_terms, classic_move
 from tsnekit.layout.similarity import Similarity, axes_of, damping, stretch_of
 from tsnekit.runtime.jit import Array, Axes, formula
 
@@ -83,23 +83,41 @@ def _move(loop: Callable[..., None], *arrays: Array) -> float:
 
 @gpu_kernel
 def _adaptive(
-    count: int, axes: Axes, moved: Array, Y: Array, pull: Array, push: Array, layout: Array, velocity: Array,
-    stiffness: Array, numbers: Array, squared: Array,
+    count: int, axes: Axes, moved: Array, Y: Array, pull: Array, push: Array, layout: Array, anchors: Array,
+    grips: Array, velocity: Array, stiffness: Array, numbers: Array, squared: Array,
 ) -> None:  # fmt: skip
     for i in items(count):
-        squared[i] = adaptive_move(i, axes, moved, Y, pull, push, layout, velocity, stiffness, numbers)
+        squared[i] = adaptive_move(
+            i, axes, moved, Y, pull, push, layout, anchors, grips, velocity, stiffness, numbers
+        )
 
 
 @gpu_kernel
 def _classic(
-    count: int, axes: Axes, moved: Array, Y: Array, pull: Array, push: Array, layout: Array, velocity: Array,
-    gains: Array, numbers: Array, squared: Array,
+    count: int, axes: Axes, moved: Array, Y: Array, pull: Array, push: Array, layout: Array, anchors: Array,
+    grips: Array, velocity: Array, gains: Array, numbers: Array, squared: Array,
 ) -> None:  # fmt: skip
     for i in items(count):
-        squared[i] = classic_move(i, axes, moved, Y, pull, push, layout, velocity, gains, numbers)
+        squared[i] = classic_move(
+            i, axes, moved, Y, pull, push, layout, anchors, grips, velocity, gains, numbers
+        )
 
 
 move_adaptively, move_classically = partial(_move, _adaptive), partial(_move, _classic)
+
+
+def anchor_sums(Y: Array, pull: Array, anchors: Array, grips: Array, numbers: np.ndarray) -> np.ndarray:
+    terms = cupy.empty((3, len(Y)), np.float32)
+    _anchor_terms(len(Y), axes_of(Y), Y, pull, anchors, grips, cupy.asarray(numbers), terms)
+    return terms.sum(axis=1, dtype=np.float64).get()
+
+
+@gpu_kernel
+def _anchor_terms(
+    count: int, axes: Axes, Y: Array, pull: Array, anchors: Array, grips: Array, numbers: Array, terms: Array
+) -> None:
+    for i in items(count):
+        terms[0, i], terms[1, i], terms[2, i] = anchor_terms(i, axes, Y, pull, anchors, grips, numbers)
 
 
 def extent(Y: Array) -> Extent:

@@ -1,0 +1,47 @@
+"""Chooses, from the graph, the way that a run takes to its map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsnekit.graph.continuum import has_continuum
+from tsnekit.graph.records import Affinities
+from tsnekit.layout.anchors import FIRMEST_GRIP, Anchoring
+from tsnekit.layout.schedule import Step, continuum_schedule, groups_schedule
+from tsnekit.layout.settings import GENTLE_SEPARATION, Settings
+from tsnekit.layout.sketch import Sketcher
+
+# Below, a sketch saves little time, and the full graph's steps keep about 0.01 more of the neighbours.
+_SKETCHED_ROWS = 15_000
+_CONTINUUM_KEPT_MASS = 0.97  # a thin structure hangs on its light edges
+_GROUPS_KEPT_MASS = 0.86  # anchors do the work of the light edges, and without those more neighbours are kept
+
+
+@dataclass(frozen=True)
+class Plan:
+    start: np.ndarray
+    schedule: list[Step]
+    kept_mass: float
+    anchoring: Anchoring
+
+
+def plan_run(affinities: Affinities, settings: Settings, start: np.ndarray, kind: str, seed: int) -> Plan:
+    """`kind` is that of the start, as in `optimize`. The same arguments give the same plan."""
+    n = len(affinities)
+    separation, kept_mass = settings.separation_for(n, kind == "array"), settings.kept_mass(n)
+    anchoring = Anchoring(settings.grip(n, separation))
+    if separation and kind != "array" and settings.can_be_sketched:
+        conditional, sketcher = affinities.conditional.on_host(), Sketcher(settings, seed, kind != "random")
+        if has_continuum(conditional):
+            return Plan(
+                sketcher.continuum(conditional, start),
+                continuum_schedule(n, settings.max_iter, settings.exaggeration),
+                max(kept_mass, _CONTINUUM_KEPT_MASS),
+                Anchoring(anchoring.grip, FIRMEST_GRIP * min(separation / GENTLE_SEPARATION, 1)),
+            )
+        if n >= _SKETCHED_ROWS:
+            if (sketch := sketcher.groups(conditional, start)) is not None:
+                steps = groups_schedule(n, settings.max_iter, settings.exaggeration, separation)
+                return Plan(sketch, steps, _GROUPS_KEPT_MASS if kept_mass < 1 else 1, anchoring)
+            separation = 0  # there are no groups to keep apart
+    return Plan(start, settings.schedule(n, separation), kept_mass, anchoring)
