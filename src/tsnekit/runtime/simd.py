@@ -5,7 +5,8 @@ on it as on a numpy array. A number stands for every entry, and a tuple for a co
 others` is the same line in any number of dimensions. Functions that need a row count take it from the length
 of a tuple (`axes`), which numba knows when it compiles.
 
-Nothing here checks bounds. numba's cache does not notice edits to this file: delete `__pycache__` after one.
+Like numba's own indexing, loads and stores check their bounds only under NUMBA_BOUNDSCHECK=1. numba's cache
+does not notice edits to this file: delete `__pycache__` after one.
 """
 
 import math
@@ -82,6 +83,11 @@ class _Emitter:
         array = self.context.make_array(self.kinds[argument])(
             self.context, self.builder, self.values[argument]
         )
+        if self.context.enable_boundscheck:
+            # Every array here has entries of 32 bits, and a double stands for two of them.
+            count = 2 if isinstance(pointee, ir.DoubleType) else getattr(pointee, "count", 1)
+            for entry in offset, self.builder.add(offset, offset.type(count - 1)):
+                cgutils.do_boundscheck(self.context, self.builder, entry, array.nitems)
         return self.builder.bitcast(self.builder.gep(array.data, [offset]), pointee.as_pointer())
 
     def row_address(self, row: int, stride: Any, pointee: Any) -> Any:
