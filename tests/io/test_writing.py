@@ -101,13 +101,15 @@ def test_writes_that_run_out_of_room_name_the_file_and_leave_nothing(tmp_path):
 
 @posix_only
 def test_a_terminated_process_leaves_no_draft_of_a_file_or_a_folder(tmp_path):
+    pytest.importorskip("dask")
     code = """
         import signal
         from pathlib import Path
-        from tsnekit.io.atomic import atomic_write, draft_beside
+        from tsnekit.io.atomic import atomic_write
+        from tsnekit.backends.dask.parts import new_folder
 
-        with draft_beside(Path("parts").resolve()) as folder, atomic_write(Path("a.csv")) as draft:
-            (folder / "new").mkdir(parents=True)
+        with new_folder(Path("parts"), 2) as parts, atomic_write(Path("a.csv")) as draft:
+            parts[0].write_text("half")
             draft.write_text("half")
             signal.raise_signal(signal.SIGTERM)
             print("survived")

@@ -68,6 +68,8 @@ def markers(*specs, **keywords):
             "Cell_length|CD3(110:114)Dd|CD45(In115)Dd|BC1(La139)Dd|DNA-1(Ir191)Dd",
             "CD3(110:114)Dd|CD45(In115)Dd",
         ),
+        ("Er168Di=Ki67|Yb176Di=B220|Bi209Di=41BB|Ba138Di=138Ba|Xe131Di|Cd111Di=Cd111Di", "Ki67|B220|41BB"),
+        ("Time|Timer Blue-A|FL5-A=Violet SSC-A", "Timer Blue-A"),
         ("Nd142Di|Er170Di|Ir191Di|Center", "Nd142Di|Er170Di"),
     ],
 )
@@ -130,6 +132,7 @@ def test_the_cofactor_fits_the_instrument():
     spectral = chosen(tube(60 * TRUE, top=2**22)).cofactors
     assert len(set(spectral)) == 1 and spectral[0] == pytest.approx(2.5 * 2400, rel=0.1)
     assert chosen(tube(60 * abs(TRUE), top=2**22)).cofactors == [2400] * 3
+    assert chosen(tube(abs(TRUE) + 250, top=2**24)).cofactors == [pytest.approx(750, rel=0.1)] * 3
     noisy = chosen(tube(TRUE * [1, 1, 10])).cofactors
     assert noisy == [150, 150, pytest.approx(1000, rel=0.1)]
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import scipy.sparse
 
 from tsnekit.io.columns import as_text, build_table, side_columns
-from tsnekit.io.expression import (
+from tsnekit.io.gene_tables import (
     Block,
     expression_table,
     gene_axis,

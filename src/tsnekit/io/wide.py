@@ -11,7 +11,7 @@ import scipy.sparse
 
 from tsnekit.io.columns import build_table
 from tsnekit.io.delimited import SEPARATORS, split_rows
-from tsnekit.io.expression import (
+from tsnekit.io.gene_tables import (
     MOST_LABELS,
     Block,
     expression_table,

@@ -6,16 +6,15 @@ from collections import defaultdict
 from tsnekit.io.detectors import parse_detector
 from tsnekit.io.table import Channel, Cytometry
 
-# As in "Nd142Di", "CD3(Cd110)Dd" and "142Nd".
-_ISOTOPE = re.compile(r"\(?[A-Z][a-z]?\d{2,3}\)?D[id]$|\(\d{2,3}:\d{2,3}\)D[id]$")
-_BARE_ISOTOPE = re.compile(r"\d{2,3}([A-Z][a-z]?|[A-Z]{2}[A-Za-z]*)|\(?[A-Z][a-z]?\d{2,3}\)?(D[id])?")
+# As in "Nd142Di", "CD3(Cd110)Dd" and "CD3(110:114)Dd".
+_ISOTOPE = re.compile(r"\(?(?:([A-Z][A-Za-z]{0,3}?)(\d{2,3})|\d{2,3}:\d{2,3})\)?D[id]$")
 _MASS_INSTRUMENT = re.compile("cytof|helios|dvs|hyperion|fluidigm", re.I)
 
 # These match a detector's base name, which is in lower-case words.
 _ACQUISITION = re.compile(
-    r"hdr\b.*|time.*|(event|cell)s? ?(length|count|num.*|id|index)?|center|offset|width|residual|amplitude"
-    r"|(pulse|trigger).*|doublet|bead ?dist|bc .*|mahalanobis.*|(.* )?(id|index|idx)"
-    r"|(sample|file) ?(id|num.*)?"
+    r"hdr\b.*|time(\d*\b|stamp).*|(event|cell)s? ?(length|count|num.*|id|index)?|center|offset|width"
+    r"|residual|amplitude|(pulse|trigger).*|doublet|bead ?dist|bc .*|mahalanobis.*"
+    r"|(.* )?(id|index|idx)|(sample|file) ?(id|num.*)?"
 )
 _ANALYSIS = re.compile(r".*(t ?sne|umap|cluster|flowsom|phenograph|leiden|louvain).*|label|population|batch")
 _IMAGING = re.compile(
@@ -72,7 +71,7 @@ def _role_by_name(channel: Channel) -> str:
     if role := _BY_TYPE.get(_type(channel)):
         return role
     # Some instruments number all their detectors, and say only in $PnS which ones see scatter.
-    if _SCATTER.fullmatch(detector.base) or re.match(r"[FS]SC\b|(Forward|Side) Scatter", channel.stain):
+    if _SCATTER.fullmatch(detector.base) or re.search(r"\b[FS]SC\b|(Forward|Side) Scatter", channel.stain):
         return "scatter"
     if _ANALYSIS.fullmatch(detector.base):
         return "an earlier analysis"
@@ -87,20 +86,25 @@ def _mass_roles(channels: dict[str, Channel]) -> dict[str, str]:
     """A mass cytometer records every mass, and labels an unused one with its isotope alone."""
     masses = {name for name, channel in channels.items() if _ISOTOPE.search(channel.detector)}
 
-    def is_bare(channel: Channel) -> bool:
-        label = re.sub(r"(?i)[-_ ]*(empty|blank|unused|environ\w*)$", "", channel.stain or channel.detector)
-        return not label or (bool(_BARE_ISOTOPE.fullmatch(label)) and not re.match(r"\d+CD", label))
-
-    has_panel = not all(is_bare(channels[name]) for name in masses)
+    has_panel = not all(_is_bare(channels[name]) for name in masses)
 
     def role(name: str, channel: Channel) -> str:
         if _QUALITY_CONTROL.search(f"{channel.detector} {channel.stain}".replace("_", " ")):
             return "quality control"
         if name not in masses:
             return "acquisition" if len(masses) > len(channels) / 2 and not has_stain(channel) else ""
-        return "unstained" if has_panel and is_bare(channel) else ""
+        return "unstained" if has_panel and _is_bare(channel) else ""
 
     return {name: role(name, channel) for name, channel in channels.items()}
+
+
+def _is_bare(channel: Channel) -> bool:
+    """Whether a mass's label names nothing but its own isotope. Ki67 and B220 only look like isotopes."""
+    isotope = _ISOTOPE.search(channel.detector)
+    assert isotope
+    element, mass = isotope.group(1, 2)
+    own = rf"{mass}{element}|{element}{mass}(\)?D[id])?|empty|blank|unused|environ\w*|[\W_]"
+    return not re.sub(own, "", channel.stain or channel.detector, flags=re.I)
 
 
 def _flow_roles(channels: dict[str, Channel], spilt: list[str]) -> dict[str, str]:

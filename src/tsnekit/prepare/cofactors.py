@@ -14,8 +14,8 @@ Cofactors = float | str | Sequence[str | float] | Mapping[str, float]
 # The customary values for ion counts, and for BD's 18-bit scale (Bendall et al. 2011).
 MASS_COFACTOR = 5.0
 _FLOW_COFACTOR, _FLOW_RANGE = 150.0, 2**18
-# Ranges beyond 22 bits are head room, with no more noise below them. This is the custom for Cytek's.
-_LARGEST_BY_RANGE = 6000.0
+# A wider range, as the Accuri's, is head room and says nothing of the noise. The faintest marker then does.
+_WIDEST_RANGE = 2**22
 # With this many standard deviations in the linear part, unstained cells stay one peak. It gives about the
 # customary values on both BD's and Cytek's instruments.
 _SPREADS = 2.5
@@ -44,8 +44,11 @@ def flow_cofactors(values: np.ndarray, channels: list[Channel], top: float) -> l
         usual = _FLOW_COFACTOR
     elif any(fitted):
         usual = _rounded(float(np.median([value for value in fitted if value])))
+    elif top > _WIDEST_RANGE:
+        faintest = float(np.nanmedian(values, axis=0).min())
+        usual = _rounded(max(_FLOW_COFACTOR, min(_SPREADS * faintest, _FLOW_COFACTOR * top / _FLOW_RANGE)))
     else:
-        usual = _rounded(min(_FLOW_COFACTOR * top / _FLOW_RANGE, _LARGEST_BY_RANGE))
+        usual = _rounded(_FLOW_COFACTOR * top / _FLOW_RANGE)
         usual = usual if (values % 1 > 0).any() else max(usual, _FEWEST_STEPS)
     # Markers share one cofactor, except those whose unstained cells spread far beyond it.
     shared = [channel.log_floor or usual for channel in channels]

@@ -104,8 +104,8 @@ def gene_axis(block: Block, options: ReadOptions) -> GeneAxis | None:
     if options.transpose:
         return "rows"
     raise ValueError(
-        f"The rows look like genes, and the columns may be cells or samples ({listed(block.names[:3])}). Give "
-        f"{option('transpose', True)} to map the columns, or {option('transpose', False)} to map the rows."
+        f"The rows look like genes, and the columns may be cells or samples ({listed(block.names[:3])}). "
+        f"Give {option('transpose', True)} to map them, or {option('transpose', False)} to map the genes."
     )
 
 
