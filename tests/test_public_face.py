@@ -19,12 +19,7 @@ from tsnekit.workflows.compare import Comparison
 
 PACKAGE = Path(tsnekit.__file__).parent
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.M)
-UNWRITTEN = (
-    "layout.",
-    "audit",
-    "Report",
-    "graph.",
-)
+UNWRITTEN = ("layout.",)
 
 
 def members_of(owner):
