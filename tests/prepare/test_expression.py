@@ -142,7 +142,7 @@ def test_a_coloured_gene_stays_in_the_map_and_is_shown_on_its_scale(fitted):
     assert scale == "log-normalised"
     without = prepare(cells(COUNTS), Choices(color=["gene3"], exclude=["gene3"]))
     assert "gene3" not in without.recipe.columns
-    np.testing.assert_allclose(without.shown_colors["gene3"].values, LOGS[:, 3], atol=0.1)
+    np.testing.assert_allclose(without.shown_colors["gene3"].values, LOGS[:, 3], rtol=1e-5)
 
 
 def test_sparse_counts_are_never_copied_whole(monkeypatch):

@@ -30,6 +30,8 @@ def test_a_full_page_of_70_000_rows_is_under_16_mb():
 def test_no_findings_differs_from_no_checks():
     assert "found nothing" in page(Y, findings=[]).html
     assert "Findings" not in page(Y).html
+    html = page(Y, findings=[], skipped={"false-islands": "<3 groups"}).html
+    assert all(text in html for text in ("that could run found nothing", "Not checked: 1", "&lt;3 groups"))
 
 
 def test_color_may_be_a_name_or_values():

@@ -67,9 +67,9 @@ class Expression:
         steps = cls(level)
         if normalize:
             counts = np.asarray(values.sum(axis=0, dtype=np.float64)).ravel()
-            steps = cls(
-                level, usual_depth(row_totals(values), values.shape[1]), shares=counts / (counts.sum() or 1)
-            )
+            depth = usual_depth(row_totals(values), values.shape[1])
+            # Small fractions that are normalised on request are no logarithms after all.
+            steps = cls(None if level is Level.LOGS else level, depth, shares=counts / (counts.sum() or 1))
         if min(values.shape) <= N_COMPONENTS:
             return steps
         cells = some_of(values.shape[0], MOST_FITTED_CELLS, 0)

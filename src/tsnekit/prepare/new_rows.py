@@ -31,8 +31,8 @@ def prepare_like(recipe: Recipe, table: Table, choices: Choices, added: Sequence
         raise ValueError(f"Column {name!r} has missing entries, and this map has no rule to fill them.")
     if gaps.mostly_missing.any():
         warnings.warn(
-            f"Most new rows lack {listed(np.array(recipe.columns)[gaps.mostly_missing])}. The fitted median "
-            "stands in, which may move them to other groups.",
+            f"Most new rows lack {listed(np.array(recipe.columns)[gaps.mostly_missing])}. What fills "
+            "the gaps may move them to other groups.",
             stacklevel=2,
         )
     if table.matrix is None and not table.cytometry:

@@ -109,7 +109,9 @@ class Prepared:
             )
             columns = steps.apply(table, partial(self.recipe.read, table)).T[-len(markers) :]
             shown |= {n: Shown(c, steps.scale_name(n)) for n, c in zip(markers, columns, strict=True)}
-        shown |= {name: self._gene(self.matrix_column(name)) for name in others if name not in table.columns}
+        if table.matrix and (unmapped := [name for name in others if name not in table.columns]):
+            totals = row_totals(table.matrix.values) if isinstance(self.recipe.scaling, Expression) else None
+            shown |= {name: self._gene(self.matrix_column(name), totals) for name in unmapped}
         if table.genes and (genes := [name for name in others if self.carried[name] is Role.GENES]):
             values = np.column_stack([table.columns[name].numbers for name in genes])  # type: ignore[misc]
             scale = _LOGS if level_of(values) is Level.LOGS else ""
@@ -137,11 +139,11 @@ class Prepared:
             variances[np.setdiff1d(range(len(variances)), steps.genes)] = 0
         return variances
 
-    def _gene(self, column: np.ndarray) -> Shown:
-        """A column of the mapped values on the scale of the map, if they are expression."""
+    def _gene(self, column: np.ndarray, totals: np.ndarray | None = None) -> Shown:
+        """A column of the matrix on the scale of the map, if they are expression."""
         if not isinstance(steps := self.recipe.scaling, Expression):
             return Shown(column)
-        return Shown(dense(steps.logs(column[:, None], self._totals)).ravel(), _LOGS)
+        return Shown(dense(steps.logs(column[:, None], self._totals if totals is None else totals)).ravel(), _LOGS)
 
     @cached_property
     def _totals(self) -> np.ndarray:

@@ -137,8 +137,8 @@ def _from_version1(old: dict[str, Any]) -> dict[str, Any]:
         channels = (old["columns"], old["spillover_columns"], old["spillover"], old["cofactor"])
         markers = _stored_markers(MarkerTransform.of_version1(*channels))
     if old["depth"] is not None:
-        # Only a matrix was normalised unasked, and then it held counts.
-        scaling = {"kind": "expression", "level": "counts" if old["matrix"] else None}
+        # The depth was the median total, so it shows whether the fitted values were whole.
+        scaling = {"kind": "expression", "level": "counts" if _numbers(old, "depth") % 0.5 == 0 else None}
     elif old["spread"] is not None or old["center"] is not None:
         scaling = {"kind": "zscore"}
     if scaling:

@@ -23,6 +23,7 @@ from tsnekit.prepare.roles import Role, numeric_columns
 from tsnekit.prepare.scaling import ZScores
 from tsnekit.prepare.selection import Choices, Selection, select, with_genes
 from tsnekit.prepare.series import numbered_series
+from tsnekit.runtime import blas
 
 _IDENTIFIER = re.compile(
     r"(.* )?(id|uid|uuid|code|barcode|zip|zipcode|postcode|phone|sku|mrn|isbn|fips)( \d+)?|id .*"
@@ -150,9 +151,11 @@ def _in_mixed_units(values: np.ndarray, names: list[str], named: bool) -> bool:
 def _components(counts: Any) -> Expression:
     from sklearn.decomposition import PCA
 
-    steps = Expression(level_of(counts), usual_depth(row_totals(counts), n_genes=0))
+    level = Level.COUNTS if level_of(counts) is Level.COUNTS else None
+    steps = Expression(level, usual_depth(row_totals(counts), n_genes=0))
     if min(counts.shape) <= 50:
         return steps
     cells = np.sort(np.random.default_rng(0).permutation(counts.shape[0])[:50_000])
-    pca = PCA(50, svd_solver="arpack", random_state=0).fit(steps.logs(counts[cells]))
+    with blas.single_threaded.lifted():  # the bits depend on the threads, and 0.1 did not limit them
+        pca = PCA(50, svd_solver="arpack", random_state=0).fit(steps.logs(counts[cells]))
     return replace(steps, center=pca.mean_, components=pca.components_)

@@ -1,6 +1,8 @@
 """Holds BLAS to one thread while any job runs: its own threads would fight ours, and change the sums."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -44,6 +46,16 @@ class _SharedLimit:
             self._jobs -= 1
             if not self._jobs:
                 set_threads(self._before)
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """Gives BLAS its own threads for a while, to repeat a sum that was once made with them."""
+        limits = set_threads(self._before) if self._jobs else None
+        try:
+            yield
+        finally:
+            if limits:
+                set_threads(limits)
 
 
 single_threaded = _SharedLimit()

@@ -92,6 +92,7 @@ def page(
     title: str = "t-SNE map",
     summary: Mapping[str, Mapping[str, str]] | None = None,
     findings: Sequence[Finding] | None = None,
+    skipped: Mapping[str, str] | None = None,
     reliability: ArrayLike | None = None,
     neighbors: ArrayLike | None = None,
     background: ArrayLike | None = None,
@@ -116,6 +117,8 @@ def page(
         Heading -> label -> value, to stand beside the map.
     findings : sequence, optional
         The audit's. An empty one says that the checks found nothing.
+    skipped : mapping, optional
+        Each check that could not run, with the reason.
     reliability : array, optional
         A score from 0 to 1 for each row.
     neighbors : array of int, optional
@@ -187,7 +190,7 @@ def page(
         Template((assets / "page.html").read_text("utf-8")).substitute(
             title=escape(str(title)),
             style=(assets / "page.css").read_text("utf-8"),
-            findings=_findings_html(findings),
+            findings=_findings_html(findings, skipped or {}),
             summary="".join(
                 _section(heading, _pairs_html(pairs)) for heading, pairs in (summary or {}).items()
             ),
@@ -282,7 +285,7 @@ def _pairs_html(pairs: Mapping[str, str]) -> str:
     return items and f"<dl>{items}</dl>"
 
 
-def _findings_html(findings: Sequence[Finding] | None) -> str:
+def _findings_html(findings: Sequence[Finding] | None, skipped: Mapping[str, str]) -> str:
     if findings is None:
         return ""
     items = "".join(
@@ -291,4 +294,11 @@ def _findings_html(findings: Sequence[Finding] | None) -> str:
         f"<code>{escape(finding.code)}</code></details>"
         for finding in findings
     )
-    return _section("Findings", items or '<p class="all-clear">The checks found nothing to warn of.</p>')
+    checks = "The checks that could run" if skipped else "The checks"
+    items = items or f'<p class="all-clear">{checks} found nothing to warn of.</p>'
+    if skipped:
+        reasons = "".join(
+            f"<p><code>{escape(code)}</code> {escape(why)}</p>" for code, why in skipped.items()
+        )
+        items += f'<details class="skipped"><summary>Not checked: {len(skipped)}</summary>{reasons}</details>'
+    return _section("Findings", items)

@@ -40,7 +40,8 @@ class Result:
         """For the terminal: the scores, and a word on equal rows."""
         scores = " ".join(f"{name}: {score}." for name, score in self.scores.items())
         n_rows = len(self.embedding)
-        if self.n_distinct is None or self.n_distinct > 0.95 * n_rows:  # a few repeats are usual
+        # A few repeats are usual, and the fit itself warns if all rows are equal.
+        if self.n_distinct is None or not 1 < self.n_distinct <= 0.95 * n_rows:
             return [scores]
         return [
             f"Only {self.n_distinct:,} of the {n_rows:,} rows differ. Equal rows share one point.",
@@ -59,7 +60,12 @@ class Result:
         neighbors = np.full((len(has_values), true.shape[1]), -1, np.int32)
         neighbors[has_values] = np.r_[np.flatnonzero(has_values), -1][true]
         reliability = self._for_all_rows(self.report.reliability)
-        return {"findings": self.report.findings, "reliability": reliability, "neighbors": neighbors}
+        return {
+            "findings": self.report.findings,
+            "skipped": self.report.skipped,
+            "reliability": reliability,
+            "neighbors": neighbors,
+        }
 
     def carried(self, names: Sequence[str] | None = None) -> dict[str, pa.Array]:
         """The carried columns, or some of them, as the file has them."""
