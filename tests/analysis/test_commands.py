@@ -32,6 +32,7 @@ def test_findings_stand_in_the_terminal_and_on_the_page():
     for text in (run("embed cells.csv").stderr, Path("cells.tsne.html").read_text("utf-8")):
         assert "sizes-distorted" in text
         assert "--density-weight" in text
+        assert "Not checked" in text and "fewer than three separate groups" in text
 
 
 def test_the_audit_can_be_switched_off():

@@ -143,7 +143,9 @@ class Prepared:
         """A column of the matrix on the scale of the map, if they are expression."""
         if not isinstance(steps := self.recipe.scaling, Expression):
             return Shown(column)
-        return Shown(dense(steps.logs(column[:, None], self._totals if totals is None else totals)).ravel(), _LOGS)
+        return Shown(
+            dense(steps.logs(column[:, None], self._totals if totals is None else totals)).ravel(), _LOGS
+        )
 
     @cached_property
     def _totals(self) -> np.ndarray:
