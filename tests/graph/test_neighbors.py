@@ -6,9 +6,10 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import NearestNeighbors
 
 from tsnekit.graph import Neighbors, find_neighbors
+from tsnekit.graph.codes import CodeTiles
 from tsnekit.graph.index import build_index
 from tsnekit.graph.metric import EUCLIDEAN
-from tsnekit.graph.scan import SQUARES, Tiles
+from tsnekit.graph.scan import SQUARES, Tiles, keep_nearest
 
 
 def table(neighbors):
@@ -119,7 +120,13 @@ def test_own_arrays_drop_self_and_missing_entries():
 
 @pytest.mark.parametrize(
     ("width", "factors", "metric"),
-    [(40, 6, "euclidean"), (40, 14, "euclidean"), (40, 10, "manhattan"), (320, 10, "cosine")],
+    [
+        (40, 6, "euclidean"),
+        (40, 14, "euclidean"),
+        (40, 10, "manhattan"),
+        (320, 10, "cosine"),
+        (1000, 8, "cosine"),
+    ],
 )
 def test_approximate_search_holds_its_recall_and_reports_it(width, factors, metric):
     X = curved(15_000, width, factors)
@@ -132,6 +139,43 @@ def test_approximate_search_holds_its_recall_and_reports_it(width, factors, metr
     np.testing.assert_allclose(
         distances[0], pairwise_distances(X[:1], X[indices[0]], metric=metric)[0], rtol=1e-3
     )
+
+
+@pytest.mark.parametrize("width", [16, 37, 400])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-4, 30), (1e4, 0)])
+def test_distances_in_bytes_are_close_to_the_exact_ones(width, scale, offset):
+    X = (offset + scale * 100 * curved(330, width, 10)).astype(np.float32)
+    lists = np.array_split(np.arange(300), [7, 160])
+    tiles = CodeTiles.pack(X[:300], lists, np.array([X[rows].mean(axis=0) for rows in lists]))
+    found, squared = tiles.nearest(X[290:], 299, np.arange(290, 330), np.arange(3), np.ones((3, 40), bool))
+    assert (found != np.arange(290, 330)[:, None]).all() and (np.diff(np.sort(found)) > 0).all()
+    true = np.take_along_axis(cdist(X[290:], X, "sqeuclidean"), found, axis=1)
+    np.testing.assert_allclose(squared, true, rtol=0.08)
+    assert np.median(np.abs(squared / true - 1)) < 0.005
+
+
+def test_tight_groups_that_share_a_list_with_far_rows_keep_their_neighbours():
+    rng = np.random.default_rng(0)
+    X = (
+        (1000 * rng.normal(size=(200, 1, 20)) + rng.normal(size=(200, 70, 20)))
+        .reshape(-1, 20)
+        .astype(np.float32)
+    )
+    neighbors = find_neighbors(X, 10, random_state=0)
+    assert neighbors.spotcheck and true_recall(X.astype(np.float64), neighbors) > 0.97
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_nearest_are_kept_among_many_ties(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.integers(1, 70)
+    distances, k = (
+        rng.integers(rng.integers(1, 30), size=(9, size)).astype(np.float32),
+        rng.integers(size) + 1,
+    )
+    found, least = keep_nearest(np.tile(np.arange(size), (9, 1)), distances, k)
+    assert np.array_equal(np.sort(least), np.sort(distances)[:, :k]) and (np.diff(np.sort(found)) > 0).all()
+    assert np.array_equal(least, np.take_along_axis(distances, found, axis=1))
 
 
 def test_effort_on_noise_is_capped_and_the_recall_is_told():

@@ -10,7 +10,8 @@ from tsnekit.graph.scan import in_order
 
 
 @pytest.mark.parametrize(
-    ("columns", "metric", "k"), [(30, "euclidean", 90), (30, "manhattan", 10), (300, "euclidean", 45)]
+    ("columns", "metric", "k"),
+    [(30, "euclidean", 90), (30, "manhattan", 10), (300, "euclidean", 45), (1000, "euclidean", 20)],
 )
 def test_the_search_finds_them(rare_states, columns, metric, k):
     data = rare_states(20_000, columns, shift=80 if metric == "manhattan" else 25)

@@ -16,10 +16,12 @@ from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import Neighbors, Spotcheck
 from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.graph.space import Space
+from tsnekit.runtime import parallel
 from tsnekit.runtime.gpu import library_of, to_host
 from tsnekit.runtime.seeds import some_of
 
 Found = tuple[Any, Any]  # a table of rows, and one of their distances
+Reaches = tuple[np.ndarray, np.ndarray]  # the distance to the `outliers.ANCHOR`-th nearest centre, and which
 Scanner = Callable[[Any, int, Any], Found]  # exact, from points, k, and a row for each to skip
 
 
@@ -35,14 +37,18 @@ class Lists(Protocol):
     def probes_needed(self, rows: np.ndarray, true: np.ndarray) -> np.ndarray:
         """How many lists each of these rows must probe to meet each of its true neighbours."""
 
-    def graph(self, k: int, probes: int, asking: int, remote: np.ndarray) -> tuple[Found, Any]:
-        """For the first `asking` rows, of which some are `remote`; and all those rows, list after list."""
+    def graph(self, k: int, probes: int, asking: int) -> tuple[Found, Any, Reaches]:
+        """The neighbours of the first `asking` rows; those rows, list after list; and all rows' reaches."""
 
-    def query(self, points: Any, k: int, probes: int, skip: Any) -> tuple[Found, np.ndarray, np.ndarray]:
-        """Also each point's reach and anchor."""
+    def anywhere(self, rows: np.ndarray, k: int, probes: int) -> Found:
+        """For rows whose nearest lists may be far from their own, where `graph` need not have looked."""
 
-    def reaches(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's distance to its `outliers.ANCHOR`-th nearest centre, and that centre."""
+    def everywhere(self, rows: np.ndarray, k: int) -> Found:
+        """The true neighbours of a few rows, nearest first."""
+
+    def query(self, points: Any, k: int, probes: int, skip: Any) -> tuple[Found, Reaches]: ...
+
+    def reaches(self) -> Reaches: ...
 
 
 @dataclass(frozen=True)
@@ -59,8 +65,16 @@ class Outliers:
             near, distances = self.scanner(points, min(found[0].shape[1] + 1, len(self.rows)), None)
             near = library.asarray(self.rows, np.int32)[near]
             distances = library.where(near == library.asarray(skip)[:, None], np.float32(np.inf), distances)
-            own = found[0][places], found[1][places]
-            found[0][places], found[1][places] = outliers.merged(own, (near, distances))
+            merge_into(found, places, (near, distances))
+
+
+def merge_into(found: Found, places: np.ndarray, more: Found) -> None:
+    def merge(some: slice) -> None:
+        rows = places[some]
+        own, new = (found[0][rows], found[1][rows]), (more[0][some], more[1][some])
+        found[0][rows], found[1][rows] = outliers.merged(own, new)
+
+    parallel.each(merge, parallel.pieces(len(places), 2**16 / found[0].shape[1]))
 
 
 class ListIndex(ABC):
@@ -71,6 +85,7 @@ class ListIndex(ABC):
         """With `asking`, `knn_graph` answers only for that many first rows. The rest can be found."""
         self.space, self._X, self._seed, self._asking = Space.fit(X, metric), X, seed, asking or len(X)
         self._tunings: dict[int, tuple[int, Outliers]] = {}
+        self._last_outliers: Outliers | None = None
 
     @property
     def unit(self) -> float:
@@ -83,11 +98,12 @@ class ListIndex(ABC):
         rows, true = self._sample(k)
         lists = self._lists_for_graph(rows, to_host(true[0]))
         probes, most = self._probes(lists, rows, true)
-        remote = self.outliers(k, lists)
-        asking = remote.rows[remote.rows < self._asking]
         while True:
-            found, order = lists.graph(k, probes, self._asking, asking)
-            remote.added_to(found, asking, self._points_of(asking), asking)
+            found, order, reaches = lists.graph(k, probes, self._asking)
+            self._last_outliers = remote = self._outliers(k, lists, reaches)
+            if len(asking := remote.rows[remote.rows < self._asking]):
+                merge_into(found, asking, lists.anywhere(asking, k, probes))
+                remote.added_to(found, asking, self._points_of(asking), asking)
             recall = effort.recall_of(to_host(found[1][rows]), to_host(true[1]))
             if recall >= effort.recall_goal(len(self._X)) or probes >= most:
                 break
@@ -102,16 +118,19 @@ class ListIndex(ABC):
         if exact or self._is_small(k):
             return self.table(*self._scanner_of_all(points, k, skip))
         if k not in self._tunings:  # by the indexed rows alone, so that no query affects another
-            self._tunings[k] = self._probes(self._lists, *self._sample(k))[0], self.outliers(k)
+            probes = self._probes(self._lists, *self._sample(k))[0]
+            self._tunings[k] = probes, self._outliers(k, self._lists, self._lists.reaches())
         probes, remote = self._tunings[k]
-        found, reach, anchor = self._lists.query(points, k, probes, skip)
+        found, (reach, anchor) = self._lists.query(points, k, probes, skip)
         places = np.flatnonzero(reach / remote.usual_reach[anchor] >= remote.remoteness.min())
         remote.added_to(found, places, points[places], skip[places])
         return self.table(*found)
 
-    def outliers(self, k: int, lists: Lists | None = None) -> Outliers:
-        lists = lists or self._lists
-        reach, anchor = lists.reaches()
+    def outliers(self, k: int) -> Outliers:
+        return self._last_outliers or self._outliers(k, self._lists, self._lists.reaches())
+
+    def _outliers(self, k: int, lists: Lists, reaches: Reaches) -> Outliers:
+        reach, anchor = reaches
         usual = outliers.usual_reach(reach, lists.list_of, lists.count)
         remoteness = reach / usual[anchor]
         rows = outliers.remotest(remoteness, len(reach), k)
@@ -173,6 +192,5 @@ class ListIndex(ABC):
     @abstractmethod
     def _exact_graph(self, k: int) -> tuple[Found, Any]: ...
 
-    @abstractmethod
     def _true_neighbors(self, rows: np.ndarray, k: int) -> Found:
-        """Of a few indexed rows, nearest first."""
+        return self._lists.everywhere(rows, k)

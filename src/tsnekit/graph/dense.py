@@ -11,11 +11,13 @@ from tsnekit.graph.lists import InvertedLists, projected_lists
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import Neighbors
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.graph.scan import Tiles, in_order, nearest_in_blocks
+from tsnekit.graph.scan import SQUARES, Tiles, in_order, nearest_in_blocks
 from tsnekit.runtime import parallel
 
 # All pairs take less time than lists and their tuning below either: rows, or rows² × columns.
 _EXACT_ROWS, _EXACT_WORK = 4000, 3e9
+# A projection is tried from so many columns on, where it saves time, or so many entries, to save memory.
+_WIDE, _MANY_ENTRIES = 1000, 2**28
 _PIECE_WORK = 2e9  # coordinate differences between two chances for Ctrl-C
 
 
@@ -115,17 +117,25 @@ class DenseIndex(ListIndex):
     def _new_lists(self) -> Lists:
         return InvertedLists(self._points, self.space, self._seed)
 
+    @property
+    def _may_project(self) -> bool:
+        is_large = self._X.shape[1] >= _WIDE or (self._X.shape[1] >= 200 and self._X.size >= _MANY_ENTRIES)
+        return is_large and self.space.norm == SQUARES
+
     def _lists_for_graph(self, rows: np.ndarray, true: np.ndarray) -> Lists:
-        return projected_lists(self._X, self.space, rows, true, self._seed) or self._lists
+        projected = (
+            projected_lists(self._X, self.space, rows, true, self._seed) if self._may_project else None
+        )
+        return projected or self._lists
 
     def _exact_graph(self, k: int) -> tuple[Found, np.ndarray]:
         """Through all the lists: the near ones come first, and set a tight bound early."""
-        return self._lists.graph(k, self._lists.count, self._asking, np.empty(0, int))
+        lists = InvertedLists(self._points, self.space, self._seed, in_bytes=False)
+        return lists.graph(k, lists.count, self._asking)[:2]
 
     def _true_neighbors(self, rows: np.ndarray, k: int) -> Found:
-        found, raw = in_order(
-            *nearest_in_blocks(
-                self._points_of, self._X.shape, self._points_of(rows), k, self.space.norm, rows
-            )
-        )
+        if not self._may_project:
+            return super()._true_neighbors(rows, k)
+        queries, norm = self._points_of(rows), self.space.norm
+        found, raw = in_order(*nearest_in_blocks(self._points_of, self._X.shape, queries, k, norm, rows))
         return found, self.space.distances(raw)

@@ -129,10 +129,9 @@ def calibrate(
             weighted = replace(distances, values=p * np.square(np.minimum(distances.values, LARGEST_VALUE)))
             log_radii[rows] = np.log(weighted.row_sums() + np.float32(1e-35))
             if kept < found:
-                indices, negated = keep_nearest(
-                    distances.indices.reshape(-1, found), -p.reshape(-1, found), kept
-                )
-                out.indices[:], p = indices.ravel(), -negated.ravel()
+                places = np.broadcast_to(np.arange(found, dtype=np.int32), (len(distances), found))
+                places = keep_nearest(places, distances.table()[1], kept)[0] + distances.indptr[:-1, None]
+                out.indices[:], p = distances.indices[places.ravel()], p[places.ravel()]
             out.values[:] = p
 
         parallel.each(calibrate_piece, graph.pieces(100_000))

@@ -68,11 +68,25 @@ class Space:
     def reader(self, X: Matrix) -> Reader:
         """Where a factor is all that makes a row a point, float32 rows are read in place."""
         factors = self._factors(X)
-        if factors is None:
-            return lambda rows: (self.points(X[rows]), np.arange(len(rows)), np.ones(len(rows), np.float32))
-        if isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous:
-            return lambda rows: (np.asarray(X), rows.astype(np.int64), factors[rows])
-        return lambda rows: (np.ascontiguousarray(X[rows], np.float32), np.arange(len(rows)), factors[rows])
+        if (
+            factors is not None
+            and isinstance(X, np.ndarray)
+            and X.dtype == np.float32
+            and X.flags.c_contiguous
+        ):
+            return lambda rows: (np.asarray(X), rows, factors)
+
+        def copy(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            some, places = np.unique(rows, return_inverse=True)
+            block = self.points(X[some]) if factors is None else np.ascontiguousarray(X[some], np.float32)
+            ones = np.ones(len(some), np.float32)
+            return (
+                block,
+                places.astype(np.int32).reshape(rows.shape),
+                ones if factors is None else factors[some],
+            )
+
+        return copy
 
     def _factors(self, X: Matrix) -> np.ndarray | None:
         if self.metric.name == "correlation" or self.scale != 1 or self.center.any():

@@ -48,7 +48,7 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.ArrayType(ir.VectorType(_FLOAT, kind.width), kind.rows))
 
 
-class _Emitter:
+class Emitter:
     """Writes the instructions of one operation."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
@@ -166,8 +166,8 @@ def _constant(like: Any, value: float) -> Any:
     return like.type([float(value)] * like.type.count)
 
 
-def _emits(result: Any, kinds: Sequence[Any], emit: Callable[[_Emitter], Any]) -> tuple[Any, Any]:
-    return result(*kinds), lambda *call: emit(_Emitter(*call))
+def emits(result: Any, kinds: Sequence[Any], emit: Callable[[Emitter], Any]) -> tuple[Any, Any]:
+    return result(*kinds), lambda *call: emit(Emitter(*call))
 
 
 def _broadcast(*kinds: Any) -> Vectors | None:
@@ -178,7 +178,7 @@ def _broadcast(*kinds: Any) -> Vectors | None:
 
 def _elementwise(functions: Sequence[Any], emit: Callable[..., Any], unary: bool = False) -> None:
     def lower(*call: Any) -> Any:
-        e = _Emitter(*call)
+        e = Emitter(*call)
         operands = [e.vectors(argument, e.result) for argument in range(len(e.kinds))]
         return e.pack([emit(e, *row) for row in zip(*operands, strict=True)])
 
@@ -207,26 +207,26 @@ _elementwise([operator.add, operator.iadd], lambda e, a, b: e.builder.fadd(a, b)
 _elementwise([operator.sub, operator.isub], lambda e, a, b: e.builder.fsub(a, b))
 _elementwise([operator.mul, operator.imul], lambda e, a, b: e.builder.fmul(a, b))
 _elementwise([operator.truediv], lambda e, a, b: e.builder.fdiv(a, b))
-_elementwise([operator.pow], _Emitter.power)
+_elementwise([operator.pow], Emitter.power)
 _elementwise([lesser], lambda e, a, b: e.select("<", a, b))
 _elementwise([greater], lambda e, a, b: e.select(">", a, b))
 _elementwise([abs], lambda e, a: e.call("fabs", a), unary=True)
-_elementwise([math.exp], _Emitter.exp, unary=True)
-_elementwise([math.log], _Emitter.log, unary=True)
+_elementwise([math.exp], Emitter.exp, unary=True)
+_elementwise([math.log], Emitter.log, unary=True)
 
 
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, rows: Any, width: Any) -> Any:
     """Zeros in as many rows as the tuple `rows` has items, or in that many if it is a constant."""
     result = Vectors(getattr(rows, "literal_value", None) or len(rows), width.literal_value)
-    return _emits(result, (rows, width), lambda e: e.context.get_value_type(result)(None))
+    return emits(result, (rows, width), lambda e: e.context.get_value_type(result)(None))
 
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, at: Any, width: Any) -> Any:
     """`array.flat[at : at + width]`, from a contiguous float32 array."""
     vector = ir.VectorType(_FLOAT, width.literal_value)
-    return _emits(
+    return emits(
         Vectors(1, vector.count),
         (array, at, width),
         lambda e: e.pack([e.builder.load(e.address(0, e.index(1), vector), align=4)]),
@@ -238,18 +238,18 @@ def load_rows(_: Any, array: Any, at: Any, stride: Any, rows: Any, width: Any) -
     """One `load` for each item of `rows`, `stride` apart."""
     vector = ir.VectorType(_FLOAT, width.literal_value)
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         return e.pack(
             [e.builder.load(e.row_address(row, e.index(2), vector), align=4) for row in range(len(rows))]
         )
 
-    return _emits(Vectors(len(rows), vector.count), (array, at, stride, rows, width), emit)
+    return emits(Vectors(len(rows), vector.count), (array, at, stride, rows, width), emit)
 
 
 @intrinsic
 def store(_: Any, array: Any, at: Any, vectors: Any) -> Any:
     """Write the rows one after another, from `array.flat[at]`."""
-    return _emits(
+    return emits(
         types.none, (array, at, vectors), lambda e: e.write(e.vectors(2), e.index(1).type(vectors.width))
     )
 
@@ -257,43 +257,43 @@ def store(_: Any, array: Any, at: Any, vectors: Any) -> Any:
 @intrinsic
 def store_rows(_: Any, array: Any, at: Any, stride: Any, vectors: Any) -> Any:
     """Write the rows `stride` apart."""
-    return _emits(types.none, (array, at, stride, vectors), lambda e: e.write(e.vectors(3), e.index(2)))
+    return emits(types.none, (array, at, stride, vectors), lambda e: e.write(e.vectors(3), e.index(2)))
 
 
 @intrinsic
 def entries(_: Any, vectors: Any) -> Any:
     """A single row as a tuple, which in turn acts as a column."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         return e.pack(
             [e.builder.extract_element(e.vectors(0)[0], _INT(lane)) for lane in range(vectors.width)]
         )
 
-    return _emits(types.UniTuple(types.float32, vectors.width), (vectors,), emit)
+    return emits(types.UniTuple(types.float32, vectors.width), (vectors,), emit)
 
 
 @intrinsic
 def point(_: Any, points: Any, row: Any, axes: Any) -> Any:
     """`points[row]` as a tuple."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         row, coordinates = e.index(1), ir.ArrayType(_FLOAT, len(axes))
         return e.builder.load(e.address(0, e.builder.mul(row, row.type(len(axes))), coordinates), align=4)
 
-    return _emits(types.UniTuple(types.float32, len(axes)), (points, row, axes), emit)
+    return emits(types.UniTuple(types.float32, len(axes)), (points, row, axes), emit)
 
 
 @intrinsic
 def set_point(_: Any, points: Any, row: Any, values: Any) -> Any:
     """`points[row] = values`, from a tuple of float32."""
 
-    def emit(e: _Emitter) -> None:
+    def emit(e: Emitter) -> None:
         row, coordinates = e.index(1), e.values[2]
         e.builder.store(
             coordinates, e.address(0, e.builder.mul(row, row.type(len(values))), coordinates.type), align=4
         )
 
-    return _emits(types.none, (points, row, values), emit) if values.dtype == types.float32 else None
+    return emits(types.none, (points, row, values), emit) if values.dtype == types.float32 else None
 
 
 @intrinsic
@@ -301,7 +301,7 @@ def gather(_: Any, points: Any, indices: Any, at: Any, axes: Any) -> Any:
     """`points[indices[at : at + WIDTH]].T`, for non-negative 32-bit indices."""
     dimensions = len(axes)
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         b, at = e.builder, e.index(2)
         rows = [b.load(e.address(1, b.add(at, at.type(lane)), _INT)) for lane in range(WIDTH)]
         starts = [b.mul(b.zext(row, at.type), at.type(dimensions)) for row in rows]
@@ -322,41 +322,41 @@ def gather(_: Any, points: Any, indices: Any, at: Any, axes: Any) -> Any:
             result.append(collect(range(WIDTH), dimensions - 1, _FLOAT))
         return e.pack(result)
 
-    return _emits(Vectors(dimensions, WIDTH), (points, indices, at, axes), emit)
+    return emits(Vectors(dimensions, WIDTH), (points, indices, at, axes), emit)
 
 
 @intrinsic
 def add_squared_gaps(_: Any, total: Any, a: Any, b: Any) -> Any:
     """`total + (a - b)²`, finishing each row before the next, which needs half the registers."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         rows = zip(e.vectors(0), e.vectors(1, total), e.vectors(2, total), strict=True)
         return e.pack(
             [e.builder.fadd(t, e.builder.fmul(gap := e.builder.fsub(x, y), gap)) for t, x, y in rows]
         )
 
-    return _emits(total, (total, a, b), emit)
+    return emits(total, (total, a, b), emit)
 
 
 @intrinsic
 def fold(_: Any, vectors: Any) -> Any:
     """The sum of the rows."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         total, *rest = e.vectors(0)
         for row in rest:
             total = e.builder.fadd(total, row)
         return e.pack([total])
 
-    return _emits(Vectors(1, vectors.width), (vectors,), emit)
+    return emits(Vectors(1, vectors.width), (vectors,), emit)
 
 
 def _row_reduction(combine: Callable[..., Any]) -> Any:
     def define(_: Any, vectors: Any) -> Any:
-        def emit(e: _Emitter) -> Any:
+        def emit(e: Emitter) -> Any:
             return e.pack([e.reduce(row, lambda a, b: combine(e, a, b)) for row in e.vectors(0)])
 
-        return _emits(types.UniTuple(types.float32, vectors.rows), (vectors,), emit)
+        return emits(types.UniTuple(types.float32, vectors.rows), (vectors,), emit)
 
     return intrinsic(define)
 
@@ -371,7 +371,7 @@ maxima = _row_reduction(lambda e, a, b: e.select(">", a, b))
 def below(_: Any, vectors: Any, limit: Any) -> Any:
     """The entries under `limit`, as the bits of an integer, row after row."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         b, word = e.builder, ir.IntType(64)
         mask = word(0)
         for row, (values, limits) in enumerate(zip(e.vectors(0), e.vectors(1, vectors), strict=True)):
@@ -379,25 +379,25 @@ def below(_: Any, vectors: Any, limit: Any) -> Any:
             mask = b.or_(mask, b.shl(b.zext(bits, word), word(row * vectors.width)))
         return mask
 
-    return _emits(types.int64, (vectors, limit), emit)
+    return emits(types.int64, (vectors, limit), emit)
 
 
 @intrinsic
 def count_bits(_: Any, mask: Any) -> Any:
-    return _emits(mask, (mask,), lambda e: e.builder.ctpop(e.values[0]))
+    return emits(mask, (mask,), lambda e: e.builder.ctpop(e.values[0]))
 
 
 @intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The position of the lowest set bit of a mask that is not zero."""
-    return _emits(types.uint64, (mask,), lambda e: e.builder.cttz(e.values[0], cgutils.true_bit))
+    return emits(types.uint64, (mask,), lambda e: e.builder.cttz(e.values[0], cgutils.true_bit))
 
 
 @intrinsic
 def highest_bit(_: Any, mask: Any) -> Any:
     """The position of the highest set bit of a 64-bit mask that is not zero."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: Emitter) -> Any:
         return e.builder.sub(e.values[0].type(63), e.builder.ctlz(e.values[0], cgutils.true_bit))
 
-    return _emits(types.int64, (mask,), emit)
+    return emits(types.int64, (mask,), emit)

@@ -10,7 +10,7 @@ import numpy as np
 from tsnekit.backends.cuda.affinities import GpuRows
 from tsnekit.backends.cuda.launch import gpu_kernel, items
 from tsnekit.backends.cuda.scan import Tiles, grouped, rows_of, squared_distances_of
-from tsnekit.graph.approximate import Found, ListIndex, Lists, Scanner
+from tsnekit.graph.approximate import Found, ListIndex, Lists, Reaches, Scanner
 from tsnekit.graph.effort import LIST_SIZE, most_probes
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.outliers import ANCHOR
@@ -86,10 +86,6 @@ class GpuIndex(ListIndex):
         rows = cupy.arange(len(self._X), dtype=np.int32)
         return self._scanner_of_all(self._points, k, rows), rows
 
-    def _true_neighbors(self, rows: np.ndarray, k: int) -> Found:
-        assert isinstance(self._lists, GpuLists)
-        return _found(self._lists.tiles.nearest(self._points[rows], k, _skipped(rows, 0)), self.space)
-
 
 class _Float64Index(GpuIndex):
     _precision = np.float64
@@ -110,7 +106,7 @@ class GpuLists:
         blocks = parallel.pieces(n, ENTRIES_PER_BLOCK / max(points.shape[1], ANCHOR))
         near = cupy.concatenate([self._centers.nearest(points[rows], min(ANCHOR, count)) for rows in blocks])
         self._reaches, self._list_of = _reaches(near), rows_of(near[:, 0])
-        self.list_of, self.tiles = self._list_of.get(), Tiles.pack(points, self._list_of, count)
+        self.list_of, self._tiles = self._list_of.get(), Tiles.pack(points, self._list_of, count)
 
     def candidates(self, k: int) -> int:
         return k
@@ -124,32 +120,39 @@ class GpuLists:
         np.put_along_axis(ranks, rows_of(nearest).get(), 1 + np.arange(most), 1)
         return np.take_along_axis(ranks, self.list_of[true], axis=1)
 
-    def graph(self, k: int, probes: int, asking: int, remote: np.ndarray) -> tuple[Found, Array]:
+    def graph(self, k: int, probes: int, asking: int) -> tuple[Found, Array, Reaches]:
         order = cupy.argsort(self._list_of).astype(np.int32)
 
         def search(rows: Array) -> Array:
             queries = self._points[rows]
-            return self.tiles.nearest_in(rows_of(self._centers.nearest(queries, probes)), queries, k, rows)
+            return self._tiles.nearest_in(rows_of(self._centers.nearest(queries, probes)), queries, k, rows)
 
-        return _in_blocks(search, order, k, self._points, self._space, "Neighbours"), order
+        return _in_blocks(search, order, k, self._points, self._space, "Neighbours"), order, self._reaches
 
-    def query(self, points: Array, k: int, probes: int, skip: Array) -> tuple[Found, np.ndarray, np.ndarray]:
+    def anywhere(self, rows: np.ndarray, k: int, probes: int) -> Found:
+        """Nothing new, since here every row chooses among all lists."""
+        return cupy.empty((len(rows), 0), np.int32), cupy.empty((len(rows), 0), np.float32)
+
+    def everywhere(self, rows: np.ndarray, k: int) -> Found:
+        return _found(self._tiles.nearest(self._points[rows], k, _skipped(rows, 0)), self._space)
+
+    def query(self, points: Array, k: int, probes: int, skip: Array) -> tuple[Found, Reaches]:
         skip, reaches = _skipped(skip, 0), []
 
         def search(rows: Array) -> Array:
             near = self._centers.nearest(points[rows], probes)
             reaches.append(_reaches(near))
-            return self.tiles.nearest_in(rows_of(near), points[rows], k, skip[rows])
+            return self._tiles.nearest_in(rows_of(near), points[rows], k, skip[rows])
 
         found = _in_blocks(search, cupy.arange(len(points)), k, points, self._space)
         reach, anchor = map(np.concatenate, zip(*reaches, strict=True))
-        return found, reach, anchor
+        return found, (reach, anchor)
 
-    def reaches(self) -> tuple[np.ndarray, np.ndarray]:
+    def reaches(self) -> Reaches:
         return self._reaches
 
 
-def _reaches(centers: Array) -> tuple[np.ndarray, np.ndarray]:
+def _reaches(centers: Array) -> Reaches:
     anchors = centers[:, min(ANCHOR, centers.shape[1]) - 1]
     return np.sqrt(squared_distances_of(anchors).get()), rows_of(anchors).get()
 
