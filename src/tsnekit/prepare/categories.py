@@ -63,7 +63,7 @@ def _spelt(column: Column, na: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     text = as_text(column.entries).fill_null("")
     distinct = pc.unique(text)
     blanks = {*_BLANKS, *(folded(word.strip()) for word in na)}
-    spellings = (folded(entry.strip()) for entry in distinct.to_pylist())
+    spellings = (folded(" ".join(entry.split())) for entry in distinct.to_pylist())
     return (
         np.asarray(pc.index_in(text, distinct), np.intp),
         np.array(["" if spelling in blanks else spelling for spelling in spellings], object),
