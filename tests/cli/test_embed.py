@@ -205,14 +205,14 @@ def test_help_loads_no_heavy_library():
 
 
 @pytest.mark.filterwarnings("ignore:The .future.infer_string. option")
-def test_the_usual_path_loads_no_scikit_learn():
+def test_the_usual_path_loads_neither_scikit_learn_nor_matplotlib():
     counts = rng.poisson(2, (70, 60)).astype(np.float32)
     with anndata.settings.override(allow_write_nullable_strings=True):
         anndata.AnnData(counts).write_h5ad("raw.h5ad")
     script = (
         "import sys; from tsnekit.cli import main\n"
         "for name in ('cells.csv', 'raw.h5ad'): main(['embed', name], standalone_mode=False)\n"
-        "print([name for name in sys.modules if name.startswith('sklearn')])"
+        "print([name for name in sys.modules if name.startswith(('sklearn', 'matplotlib'))])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
 

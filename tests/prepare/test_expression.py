@@ -65,8 +65,8 @@ def test_the_variable_genes_are_those_that_scanpy_chooses(monkeypatch):
 
     scanpy = pytest.importorskip("scanpy")
     data = scanpy.AnnData(np.log1p(counts / counts.sum(axis=1, keepdims=True) * 10_000))
-    theirs = scanpy.pp.highly_variable_genes(data, n_top_genes=200, inplace=False).highly_variable
-    assert theirs.to_numpy()[genes].mean() > 0.95
+    scanpy.pp.highly_variable_genes(data, n_top_genes=200)
+    assert data.var.highly_variable.to_numpy()[genes].mean() > 0.95
 
 
 def test_every_form_of_the_same_cells_gives_the_same_features(fitted):

@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import colormaps
 from matplotlib.colors import to_rgba_array
 from scipy.spatial.distance import pdist
 
@@ -17,6 +18,11 @@ def colored(values):
     column = column_of(pd.Series(values))
     coloring = coloring_of(column)
     return coloring, coloring.shades[column.codes]
+
+
+def test_the_scale_is_viridis():
+    ours = to_rgba_array(colored(RISING)[0].colors[:-1])
+    np.testing.assert_allclose(ours, colormaps["viridis"](np.linspace(0, 1, SCALE_STEPS)), atol=0.05)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,9 @@ class Expression:
     def fit(cls, values: Any, level: Level, normalize: bool) -> "Expression":
         steps = cls(level)
         if normalize:
-            counts = np.asarray(values.sum(axis=0, dtype=np.float64)).ravel()
+            # In blocks, because SciPy would convert the whole matrix.
+            parts = (values[rows].sum(axis=0, dtype=np.float64) for rows in _blocks(values, values.shape[0]))
+            counts = np.asarray(sum(parts)).ravel()
             depth = usual_depth(row_totals(values), values.shape[1])
             # Small fractions that are normalised on request are no logarithms after all.
             steps = cls(None if level is Level.LOGS else level, depth, shares=counts / (counts.sum() or 1))

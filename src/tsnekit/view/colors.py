@@ -16,6 +16,11 @@ PALETTE = (
     "#553311", "#8888ff", "#bbdd77", "#cc2244", "#1144aa", "#bb9955", "#22dde6",
     "#66eeaa", "#882244", "#227777", "#555500", "#99bb88", "#665588",
 )  # fmt: skip
+# matplotlib has this scale and tick marks too, but importing it would cost every page a tenth of a second.
+_VIRIDIS = (
+    "#440154", "#482878", "#3e4989", "#31688e", "#26828e",
+    "#1f9e89", "#35b779", "#6ece58", "#b5de2b", "#fde725",
+)  # fmt: skip
 MISSING = "#b8b8b8"
 OTHER = "#7d8ca3"
 MUTED = "#e1e4e8"
@@ -124,16 +129,14 @@ def _limits(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
 
 
 def _round_marks(low: float, high: float) -> np.ndarray:
-    from matplotlib.ticker import MaxNLocator  # a page without a colour scale is spared its import
-
-    marks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
-    slack = 1e-9 * (high - low)
-    return marks[(low - slack <= marks) & (marks <= high + slack)]
+    steps = 10 ** np.floor(np.log10(high - low) - 1) * np.array([2, 5, 10, 20])
+    step = steps[(high - low) / steps <= 6][0]
+    return np.arange(np.ceil(low / step), np.floor(high / step + 1e-9) + 1) * step
 
 
 @cache
 def _viridis() -> list[str]:
-    from matplotlib import colormaps
-    from matplotlib.colors import to_hex
-
-    return [to_hex(color) for color in colormaps["viridis"].resampled(SCALE_STEPS)(range(SCALE_STEPS))]
+    stops = np.array([list(bytes.fromhex(color[1:])) for color in _VIRIDIS])
+    places = np.linspace(0, len(stops) - 1, SCALE_STEPS)
+    channels = [np.interp(places, range(len(stops)), channel) for channel in stops.T]
+    return [f"#{color.tobytes().hex()}" for color in np.rint(np.column_stack(channels)).astype(np.uint8)]
