@@ -5,6 +5,8 @@ Release 0.1.0 made, from the inputs below:
     the same with version1-unfinished.checkpoint, which holds the state of its first step
     tsnekit embed counts.h5ad --model version1-counts.tsne
     tsnekit embed tube.fcs --model version1-tube.tsne
+
+The first release of format 2 made each version2-NAME.tsne by `tsnekit embed`, as VERSION2 lists.
 """
 
 import shutil
@@ -60,6 +62,14 @@ def write_tube(rows):
         flowio.create_fcs(file, events.ravel(), ["FSC-A", "FITC-A", "PE-A"], ["", "CD3", "CD4"], spill)
 
 
+VERSION2 = {
+    "table": ("clients.csv --columns length,debt,width,home", write_clients),
+    "ranks": ("clients.csv --columns length,width,home --scale rank", write_clients),
+    "counts": ("counts.h5ad", write_counts),
+    "tube": ("tube.fcs --cofactor 100,CD4=200", write_tube),
+}
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -110,7 +120,25 @@ def test_a_map_of_version_1_prepares_rows_as_it_did(name, source, write):
     again = prepare_as_version1(table, Choices(), None).features.values
     np.testing.assert_allclose(again @ again.T, fitted @ fitted.T, atol=1e-2)
 
+    assert_new_rows_join_their_groups(f"version1-{name}.tsne", source, write)
+
+
+@pytest.mark.parametrize("name", VERSION2)
+def test_a_map_of_version_2_prepares_rows_as_it_did(name):
+    arguments, write = VERSION2[name]
+    path, source = f"version2-{name}.tsne", arguments.split()[0]
+    write(range(60))
+    assert b'"version": 2' in stored_in(path, "contents.json")
+    np.testing.assert_allclose(
+        load(path).recipe_.apply(read_table(source)).values, stored_in(path, "data"), atol=1e-5
+    )
+    assert_new_rows_join_their_groups(path, source, write)
+
+
+def assert_new_rows_join_their_groups(path, source, write):
     write(range(60, 90))
-    run(f"place version1-{name}.tsne {source} -o placed.npy")
-    nearest = np.linalg.norm(np.load("placed.npy")[:, None] - model.embedding_, axis=2).argmin(axis=1)
+    run(f"place {path} {source} -o placed.npy")
+    nearest = np.linalg.norm(np.load("placed.npy")[:, None] - stored_in(path, "embedding"), axis=2).argmin(
+        axis=1
+    )
     assert np.array_equal(nearest % 3, np.arange(30) % 3)
