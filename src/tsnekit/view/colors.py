@@ -18,8 +18,8 @@ PALETTE = (
 )  # fmt: skip
 # matplotlib has this scale and tick marks too, but importing it would cost every page a tenth of a second.
 _VIRIDIS = (
-    "#440154", "#482878", "#3e4989", "#31688e", "#26828e",
-    "#1f9e89", "#35b779", "#6ece58", "#b5de2b", "#fde725",
+    "#440154", "#481a6c", "#472f7d", "#414487", "#39568c", "#31688e", "#2a788e", "#23888e",
+    "#1f988b", "#22a884", "#35b779", "#54c568", "#7ad151", "#a5db36", "#d2e21b", "#fde725",
 )  # fmt: skip
 MISSING = "#b8b8b8"
 OTHER = "#7d8ca3"
