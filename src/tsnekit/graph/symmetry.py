@@ -42,7 +42,6 @@ class Edges:
     order: np.ndarray  # point i is row order[i]
     weight_scale: float  # times this, the weights sum to the number of points
     entropy: float  # of the whole P, before thinning
-    lightest: float = 1.0  # how much weaker than usual the lightest points' edges have been made
 
     @classmethod
     def of(cls, blocks_with_totals: list[tuple[EdgeBlock, np.ndarray]], order: np.ndarray) -> "Edges":

@@ -9,7 +9,6 @@ import numpy as np
 from tsnekit.graph.checks import checked
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.symmetry import Edges
-from tsnekit.layout.density import weigh_by_density
 from tsnekit.layout.descent import StoppingRule, descend
 from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.forces import Field
@@ -52,21 +51,21 @@ def optimize(
 
     `init` is "spectral", "random", "guide" or an array, which is used as it is. `guide` is a layout of any
     scale, such as the first principal components: `init="guide"` starts from it and keeps its large-scale
-    order, and `settings.global_weight` holds the map to it (or, without one, to the spectral layout).
+    order, and `settings.global_weight` holds the map to it (or, without one, to the spectral layout). If
+    it has more columns than the map, the finished map is also bent toward its distances.
     `keep` sees the state after each step, and a call with the same arguments can `resume` from a copy of one.
     """
     settings, n = settings or Settings(), len(affinities)
+    if settings.density_weight and affinities.log_radii is None:
+        raise ValueError("density_weight needs distances, which affinities from a matrix do not have.")
+    if guide is not None and len(guide := checked(guide, name="guide")) != n:
+        raise ValueError(f"guide must have {n} rows, as P has, not {len(guide)}.")
+    has_distances = guide is not None and guide.shape[1] > settings.n_components
     with parallel.threads(n_jobs):
         seed, kind = draw_seed(random_state), init if isinstance(init, str) else "array"
         start, reference = _layouts(affinities, settings, init, guide, seed)
         plan = plan_run(affinities, settings, start, kind, seed)
         edges = loops.symmetrize(affinities, plan.kept_mass)
-        if settings.density_weight:
-            if affinities.log_radii is None:
-                raise ValueError(
-                    "density_weight needs distances, which affinities from a matrix do not have."
-                )
-            edges = weigh_by_density(edges, affinities.log_radii, settings.density_weight)
         number = np.empty_like(edges.order)
         number[edges.order] = loops.library.arange(n)
         repulsion = Repulsion(settings.similarity, settings.method, settings.angle)
@@ -79,12 +78,12 @@ def optimize(
         def watch(state: State) -> bool:
             return callback is not None and bool(callback(state.steps_taken, to_host(state.Y[number])))
 
-        fading = edges.lightest if kind in ("guide", "spectral") else 0.0
-        tether = Tether(_points(reference, edges), fading, settings.held_strength(n))
+        held = settings.held_strength(n, has_distances)
+        tether = Tether(_points(reference, edges), kind in ("guide", "spectral"), held)
         optimizer: Optimizer = (
             Classic(settings.classic_rate(n) / force_per_gradient, tether, loops)
             if settings.is_classic
-            else Adaptive(settings.step_size(n), edges.lightest, tether, loops)
+            else Adaptive(settings.step_size(n), tether, loops)
         )
         state = resume or State.at_rest(_points(plan.start, edges))
         schedule, anchoring = plan.schedule, plan.anchoring
@@ -101,23 +100,37 @@ def optimize(
             watch=watch,
             keep=keep,
         )
-        return Map(to_host(state.Y[number]), kl(state.Y), state.steps_taken, outcome)
+        Y = state.Y[number]
+        embedding = to_host(Y)
+        if outcome in ("finished", "converged") and (settings.global_weight or settings.density_weight):
+            embedding = _repaired(embedding, affinities, settings, guide if has_distances else None, seed)
+            Y = loops.library.asarray(embedding)
+        return Map(embedding, divergence(Y), state.steps_taken, outcome)
+
+
+def _repaired(
+    Y: np.ndarray, affinities: Affinities, settings: Settings, guide: np.ndarray | None, seed: int
+) -> np.ndarray:
+    from tsnekit.layout import warp  # which alone needs scipy.spatial
+
+    if guide is not None and (strength := settings.bending(len(Y))):
+        Y = warp.bend_toward_distances(Y, guide, strength, seed)
+    if settings.density_weight and affinities.log_radii is not None:
+        Y = warp.resize_by_density(Y, affinities.log_radii, settings.density_weight, seed)
+    return Y
 
 
 def _layouts(
     affinities: Affinities, settings: Settings, init: Any, guide: Any, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The start, and the layout that the tether pulls toward."""
-    n, dimensions = shape = len(affinities), settings.n_components
+    _, dimensions = shape = len(affinities), settings.n_components
     kind = init if isinstance(init, str) else "array"
     if kind not in ("array", "random", "spectral", "guide") or (kind == "guide" and guide is None):
         raise ValueError(
             f'init must be "spectral", "random", an array, or "guide" with a guide, not {init!r}.'
         )
     if guide is not None:
-        guide = checked(guide, name="guide").astype(np.float64)
-        if len(guide) != n:
-            raise ValueError(f"guide must have {n} rows, as P has, not {len(guide)}.")
         guide = in_dimensions(guide, dimensions, seed)
     spectral: Any = None
     if kind == "spectral" or (settings.global_weight and guide is None):

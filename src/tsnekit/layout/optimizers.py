@@ -45,7 +45,7 @@ class Tether:
     """A spring from each point to its place in a reference layout, scaled to the size of the map."""
 
     layout: np.ndarray  # centred, with a root mean square radius of one
-    fading: float  # its share of the schedule's fading strength
+    fades: bool  # whether it has the schedule's fading strength
     held: float = 0.0  # strength that stays to the end
 
 
@@ -59,14 +59,13 @@ class Adaptive:
     """A step size for each point."""
 
     step_size: float
-    lightest: float  # as in `Edges`
     tether: Tether
     loops: Loops = CPU_LOOPS
 
     def step(self, state: State, extent: Extent, forces: Forces, step: Step, moved: np.ndarray) -> float:
         numbers = numbers_of(state, extent, forces, step, self.tether, self.loops)
         numbers[moves.RATE] = self.step_size * state.step_share
-        numbers[moves.FLOOR] = step.exaggeration * (_LEAST_STIFFNESS * self.lightest)
+        numbers[moves.FLOOR] = step.exaggeration * _LEAST_STIFFNESS
         arrays = _arrays(moved, state, forces, self.tether)
         force = math.sqrt(self.loops.move_adaptively(*arrays, forces.stiffness, numbers))
         if not step.early:
@@ -108,7 +107,7 @@ def numbers_of(
     numbers = np.zeros(moves.MEAN + Y.shape[1], np.float32)
     numbers[moves.PULL_SCALE] = step.exaggeration * forces.pull_scale
     numbers[moves.PUSH_SCALE], numbers[moves.MOMENTUM] = forces.push_scale, step.momentum
-    numbers[moves.SPRING] = tether.held + step.tether * tether.fading
+    numbers[moves.SPRING] = tether.held + step.tether * tether.fades
     numbers[moves.RADIUS], numbers[moves.MEAN :] = extent.radius, extent.mean
     if 0 < extent.radius < step.least_radius:
         numbers[moves.GROWTH] = min(step.least_radius / extent.radius - 1, 1)

@@ -13,6 +13,7 @@ from tsnekit.layout.sketch import Sketcher
 
 # Below, a sketch saves little time, and the full graph's steps keep about 0.01 more of the neighbours.
 _SKETCHED_ROWS = 15_000
+_MOST_SKETCHED_WEIGHT = 0.6  # beyond it, the tether to the guide would undo the sketch
 _CONTINUUM_KEPT_MASS = 0.97  # a thin structure hangs on its light edges
 _GROUPS_KEPT_MASS = 0.86  # anchors do the work of the light edges, and without those more neighbours are kept
 
@@ -30,16 +31,16 @@ def plan_run(affinities: Affinities, settings: Settings, start: np.ndarray, kind
     n = len(affinities)
     separation, kept_mass = settings.separation_for(n, kind == "array"), settings.kept_mass(n)
     anchoring = Anchoring(settings.grip(n, separation))
-    if separation and kind != "array" and settings.can_be_sketched:
+    if separation and kind != "array" and not settings.is_published_method:
         conditional, sketcher = affinities.conditional.on_host(), Sketcher(settings, seed, kind != "random")
-        if has_continuum(conditional):
+        if not settings.global_weight and has_continuum(conditional):  # which would fold it up again
             return Plan(
                 sketcher.continuum(conditional, start),
                 continuum_schedule(n, settings.max_iter, settings.exaggeration),
                 max(kept_mass, _CONTINUUM_KEPT_MASS),
                 Anchoring(anchoring.grip, FIRMEST_GRIP * min(separation / GENTLE_SEPARATION, 1)),
             )
-        if n >= _SKETCHED_ROWS:
+        if n >= _SKETCHED_ROWS and settings.global_weight <= _MOST_SKETCHED_WEIGHT:
             if (sketch := sketcher.groups(conditional, start)) is not None:
                 steps = groups_schedule(n, settings.max_iter, settings.exaggeration, separation)
                 return Plan(sketch, steps, _GROUPS_KEPT_MASS if kept_mass < 1 else 1, anchoring)

@@ -82,14 +82,16 @@ def adaptive_schedule(
 def groups_sketch(early_exaggeration: float) -> tuple[list[Step], list[Step]]:
     """On the coarse graph: the steps in which groups form, and those in which they move apart.
 
-    A coarse pick is longer, so half the exaggeration does as much. The tethers are as firm as leaves MNIST's
-    digits room to part; with weaker ones, its large-scale order depends on the seed.
+    Bundling adds chance, so the tether starts firmer still. With these strengths MNIST's digits lie in the
+    same order for every seed, and still have time to part.
     """
-    first, last, tether = max(early_exaggeration / 2, 1), min(early_exaggeration, 3.5), 0.025
-    eased = zip(np.geomspace(first, last, 25), np.geomspace(_FIRM_TETHER, tether, 25), strict=True)
+    last = min(early_exaggeration, 3.5)
+    exaggerations = np.r_[[early_exaggeration] * 35, np.geomspace(early_exaggeration, last, 50)]
+    tethers = np.r_[np.geomspace(1, 0.3, 35), np.geomspace(0.3, 0.025, 50)]
+    momenta = [0.8] * 35 + [0.9] * 50
     return (
-        [Step(first, 0.8, _FIRM_TETHER, early=True)] * 25 + [Step(e, 0.9, t, early=True) for e, t in eased],
-        [Step(last, 0.95, t, early=True, growth=_GROWTH) for t in np.geomspace(tether, _TETHER * 0.7, 25)],
+        [Step(*step, early=True) for step in zip(exaggerations, momenta, tethers, strict=True)],
+        [Step(last, 0.95, tether, early=True, growth=_GROWTH) for tether in np.geomspace(0.025, 0.002, 25)],
     )
 
 

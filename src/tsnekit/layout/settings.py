@@ -29,6 +29,10 @@ _ROOMY_ROWS, _CROWDED_ROWS = 10_000, 40_000
 _EVEN_SPRING = 0.17
 _FULL_GRIP = 1.05  # likewise, at a separation of 1; firmer anchors would cost MNIST recall at "auto"
 
+# From where `global_weight` bends a map, where it does so in full, and where its spring has all but gone. In
+# a small map, only the spring can pull single outliers out of their group.
+_BENT_ROWS = 6000, 20_000, 50_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -85,20 +89,14 @@ class Settings:
         return self.method == "exact" or self.kernel != "student" or self.n_components > 3
 
     @property
-    def can_be_sketched(self) -> bool:
-        """Whether a coarse graph can stand in for P during the exaggeration."""
-        is_weighted = self.global_weight or self.density_weight
-        return not (self._is_plain_by_default or is_weighted)
-
-    @property
-    def _is_plain_by_default(self) -> bool:
-        """These settings ask for a published method, as it is."""
+    def is_published_method(self) -> bool:
+        """These settings ask for a method as it was published: no sketch, and by default no separation."""
         return self.is_classic or self.method == "exact" or self.kernel != "student"
 
     def separation_for(self, rows: int, has_given_start: bool = False) -> float:
         if self.separation != "auto":
             return float(self.separation)
-        if self._is_plain_by_default or has_given_start or self.density_weight:
+        if self.is_published_method or has_given_start:
             return 0.0
         sizes = np.log([_ROOMY_ROWS, _CROWDED_ROWS])
         return float(np.interp(np.log(rows), sizes, [GENTLE_SEPARATION, _FULL_SEPARATION]))
@@ -124,9 +122,19 @@ class Settings:
             return min(0.02 * rows, 2)
         return 2 / min(max(float(self.similarity.power), 1), 4)
 
-    def held_strength(self, rows: int) -> float:
-        """A map's radius grows as the root of its rows, and with it the stretch of the same spring."""
-        return min(_EVEN_SPRING / rows**0.5 * self.global_weight / max(1 - self.global_weight, 1e-9), 1.0)
+    def held_strength(self, rows: int, will_be_bent: bool) -> float:
+        """A map's radius grows as the root of its rows, and with it the stretch of the same spring.
+
+        In a large map the spring would cut groups in two, so it leaves most of the work to the bending.
+        """
+        weight = self.global_weight
+        share = weight ** np.interp(np.log(rows), np.log(_BENT_ROWS), [0, 2, 6]) if will_be_bent else 1
+        return min(float(share) * _EVEN_SPRING / rows**0.5 * weight / max(1 - weight, 1e-9), 1.0)
+
+    def bending(self, rows: int) -> float:
+        """1 for a large map at a weight of 0.5. Toward a weight of 1, the spring takes over again."""
+        share = np.interp(np.log(rows), np.log(_BENT_ROWS[:2]), [0, 1])
+        return float(share) * 16 / 3 * self.global_weight**2 * (1 - self.global_weight**2)
 
     def kept_mass(self, rows: int) -> float:
         """The share of P whose edges the attraction walks. Small inputs have no time to gain."""

@@ -33,7 +33,7 @@ _LEVEL_GROWTH = 1.5  # a finer level needs more room, and buckles if it has to p
 class Sketcher:
     settings: Settings
     seed: int
-    fading: float  # the share of the schedule's tether to the start
+    is_tethered: bool  # to the start
 
     def groups(self, conditional: SparseRows, start: np.ndarray) -> np.ndarray | None:
         """A start with the groups in their places, or None if the exaggeration brings out none."""
@@ -68,9 +68,9 @@ class Sketcher:
         """A coarse graph's map after each phase."""
         edges, settings = symmetrize(Affinities(conditional), kept_mass, title=None), self.settings
         points = start[edges.order].astype(np.float32)
-        tether = Tether(tether_layout(points, held=False).astype(np.float32), self.fading)
+        tether = Tether(tether_layout(points, held=False).astype(np.float32), self.is_tethered)
         field = Field(edges, Repulsion(settings.similarity), points.shape)
-        state, optimizer = State.at_rest(points), Adaptive(settings.step_size(len(points)), 1.0, tether)
+        state, optimizer = State.at_rest(points), Adaptive(settings.step_size(len(points)), tether)
         for steps in accumulate(phases):
             descend(state, steps, field, optimizer, title=None)
             yield state.Y[np.argsort(edges.order)]

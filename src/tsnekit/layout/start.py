@@ -19,6 +19,7 @@ _OUTLYING, _OUTLYING_IF_HELD = 8, 200
 _SAMPLE_ENTRIES, _LEAST_SAMPLE = 2**20, 2000  # enough for the first few components
 _DENSE_SPECTRUM_ROWS = 500  # up to here, all eigenvectors come quicker than a few by iteration
 _LANDMARKS = 600  # likewise enough for the first few axes
+_HELD_COLUMNS = 40  # with 10, MNIST's distances come out in a worse order; more cost memory
 _FARTHEST_START = 5  # in roots of the number of rows, as which a finished map's radius grows
 
 
@@ -27,9 +28,10 @@ def large_scale_layout(
 ) -> np.ndarray | None:
     """PCA where there are coordinates. For dense distances, classical MDS if the map is `held` to it.
 
+    A map that is held also needs the distances between far rows, so its layout has more columns.
     Outliers are drawn in, so that they cannot take over an axis. For angles, only the rows' directions count.
     """
-    metric = metric.stored_as(X)
+    metric, dimensions = metric.stored_as(X), _columns(dimensions, held)
     if metric.is_precomputed:
         return classical_mds(X, dimensions, seed)[0] if held and not metric.is_graph else None
     if metric.is_sparse:
@@ -37,6 +39,10 @@ def large_scale_layout(
     if metric.allows_nan:
         X = np.where(np.isnan(X), np.ma.masked_invalid(X).mean(axis=0).filled(0), X)
     return pca_of(X, metric, dimensions, seed, held)(X)
+
+
+def _columns(dimensions: int, held: bool) -> int:
+    return max(dimensions, _HELD_COLUMNS) if held else dimensions
 
 
 def classical_mds(distances: np.ndarray, dimensions: int, seed: int) -> tuple[np.ndarray, float]:
@@ -61,7 +67,7 @@ def pca_of(
     middle = np.median(sample[:256], axis=0)
     sample = sample - middle
     limit = (_OUTLYING_IF_HELD if held else _OUTLYING) * _usual_length(sample)
-    projection = Projection.fit(_drawn_in(sample, limit), dimensions, seed)
+    projection = Projection.fit(_drawn_in(sample, limit), _columns(dimensions, held), seed)
     return lambda rows: _drawn_in(
         space.project(rows, projection.axes) - (middle + projection.center) @ projection.axes, limit
     )
@@ -147,8 +153,8 @@ def in_dimensions(layout: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
 
     Points that start together, or all on a line, feel the same forces and could stay so for ever.
     """
-    start = np.zeros((len(layout), dimensions))
-    start[:, : layout.shape[1]] = (layout - layout.mean(axis=0))[:, :dimensions]
+    start, layout = np.zeros((len(layout), dimensions)), layout[:, :dimensions].astype(np.float64)
+    start[:, : layout.shape[1]] = layout - layout.mean(axis=0)
     start /= start[:, 0].std() or 1
     start += 1e-4 * np.random.default_rng(seed).standard_normal(start.shape, np.float32)
     return start
