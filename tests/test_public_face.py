@@ -19,7 +19,6 @@ from tsnekit.workflows.compare import Comparison
 
 PACKAGE = Path(tsnekit.__file__).parent
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.M)
-UNWRITTEN = ("layout.",)
 
 
 def members_of(owner):
@@ -65,10 +64,7 @@ def names_in(section):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_each_public_name_is_documented(name):
-    faults = list(faults_of(PUBLIC[name]))
-    if faults and name.startswith(UNWRITTEN):
-        pytest.xfail("its docstring is still to be written")
-    assert not faults
+    assert not list(faults_of(PUBLIC[name]))
 
 
 def test_a_thin_docstring_is_noticed():

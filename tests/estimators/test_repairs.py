@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree, procrustes
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
+from scipy.stats import spearmanr
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_score
 
 from tsnekit import TSNE, datasets, graph, layout, quality
+from tsnekit.layout import warp
 
 
 def embed(X, **settings):
@@ -55,6 +58,32 @@ def test_a_group_of_ten_times_the_spread_grows_by_ten_to_the_weight(rows, weight
     rng = np.random.default_rng(0)
     Y = embed(np.r_[rng.normal(size=(rows, 10)), rng.normal(100, 10, (rows, 10))], density_weight=weight)
     assert least < Y[rows:].std(axis=0).mean() / Y[:rows].std(axis=0).mean() < most
+
+
+@pytest.mark.parametrize("weight", [0.2, 0.4, 1])
+def test_density_weight_keeps_groups_apart_and_neighbours_together(weight, recall):
+    rng, group = np.random.default_rng(0), np.arange(2400) % 6
+    X = 100 * np.eye(6, 10)[group] + np.geomspace(1, 10, 6)[group, None] * rng.normal(size=(2400, 10))
+    plain, Y = embed(X), embed(X, density_weight=weight)
+    assert (group[KDTree(Y).query(Y, 30)[1]] == group[:, None]).all()
+    assert silhouette_score(Y, group) > 0.85 * silhouette_score(plain, group)
+    assert recall(X, Y) > 0.95 * recall(X, plain)
+
+
+def test_bending_brings_the_distances_into_order_and_keeps_the_neighbours(digits, recall):
+    plain = embed(digits)
+    bent = warp.bend_toward_distances(plain, digits, strength=1, seed=0)
+    before, after = (spearmanr(pdist(digits[::3]), pdist(Y[::3]))[0] for Y in (plain, bent))
+    assert after > before + 0.08
+    assert recall(digits, bent) > 0.92 * recall(digits, plain)
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (3, 2), (50, 3), (1500, 2)])
+def test_a_sheet_that_nothing_pulls_keeps_its_shape(shape):
+    Y = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    Y[len(Y) // 2 :] = Y[-1]  # points on each other
+    for bent in warp.resize_by_density(Y, Y[:, 0], 0, 0), warp.bend_toward_distances(Y, Y**2, 0, 0):
+        assert np.allclose(pdist(bent), pdist(Y), atol=0.01)
 
 
 def test_density_weight_needs_distances():

@@ -5,10 +5,14 @@ from scipy.special import logsumexp
 
 from tsnekit.graph import calibrate, find_neighbors
 from tsnekit.graph.symmetry import symmetrize
+from tsnekit.layout import moves
 from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.extent import Extent
 from tsnekit.layout.forces import Field
+from tsnekit.layout.loops import CPU_LOOPS
+from tsnekit.layout.optimizers import Classic, State, Tether, numbers_of
 from tsnekit.layout.repulsion import Repulsion, repel
+from tsnekit.layout.schedule import Step
 from tsnekit.layout.similarity import Similarity
 
 N = 45
@@ -65,6 +69,42 @@ def test_forces_are_the_gradient_of_kl(similarity, method, dimensions, spread, t
     )
 
 
+def anchored_step(step):
+    """The map, its state and the forces of a step, as a classic step without momentum shows them."""
+    rng, edges = np.random.default_rng(1), symmetrize(AFFINITIES)
+    Y = rng.normal(0, 3, (N, 2)).astype(np.float32)
+    state, extent, moved = State.at_rest(Y), Extent.of(Y), np.empty_like(Y)
+    state.anchors = ((Y - Y.mean(axis=0)) / extent.radius + rng.normal(0, 0.2, Y.shape)).astype(np.float32)
+    state.grips = rng.uniform(0.01, 0.03, N).astype(np.float32)
+    forces = Field(edges, Repulsion(Similarity(), "exact"), Y.shape)(Y, extent, step.reach)
+    tether = Tether(np.zeros_like(Y), fades=False)
+    radius = float(numbers_of(state, extent, forces, step, tether, CPU_LOOPS)[moves.ANCHOR_RADIUS])
+    Classic(1e-4, tether, CPU_LOOPS).step(state, extent, forces, step, moved)
+    return Y.astype(float), state, radius, -state.velocity / (1e-4 * state.gains)
+
+
+@pytest.mark.parametrize("reach", [1, 4])
+def test_anchors_and_a_longer_reach_are_gradients_too(reach):
+    start, state, radius, force = anchored_step(Step(1, 0, anchored=True, reach=reach))
+    places, P = start.mean(axis=0) + radius * state.anchors, AFFINITIES.joint().toarray()
+
+    def energy(Y):
+        squared = cdist(Y, Y, "sqeuclidean")
+        farther = (P * (reach * np.log1p(squared / reach) - np.log1p(squared))).sum()
+        springs = state.grips @ np.square(Y - places).sum(axis=1) / 2
+        return N / 4 * (objective(Y, Similarity()) + farther) + springs
+
+    assert relative_error(force, finite_differences(energy, start)) < 1e-3
+
+
+@pytest.mark.parametrize("slack", [0, 5])
+def test_anchors_neither_squeeze_nor_spread_the_map(slack):
+    Y, _, _, force = anchored_step(Step(1, 0, anchored=True, slack=slack))
+    plain = N / 4 * finite_differences(lambda Y: objective(Y, Similarity()), Y)
+    added, centered = force - plain, Y - Y.mean(axis=0)
+    assert abs(np.vdot(added, centered)) < 1e-3 * np.linalg.norm(added) * np.linalg.norm(centered)
+
+
 def islands(dimensions, span, rows=6000):
     rng = np.random.default_rng(0)
     Y = rng.uniform(-0.4, 0.4, (12, dimensions))[rng.integers(12, size=rows)] + rng.normal(
@@ -97,6 +137,12 @@ def test_tree_is_close_to_the_exact_sums_and_equal_at_angle_zero(span, dimension
     Y, similarity = islands(dimensions, span), Similarity(dof=max(1, dimensions - 1))
     assert max(against_exact(Y, similarity, "barnes_hut", 0.5)) < 0.03
     assert max(against_exact(Y, similarity, "barnes_hut", 0.0)) < 1e-4
+
+
+@pytest.mark.parametrize("span", [3, 20, 60])
+@pytest.mark.parametrize("dof", [0.5, 5, 30, 100])
+def test_tree_is_as_close_with_any_tail(dof, span):
+    assert max(against_exact(islands(2, span, 2000), Similarity(dof=dof), "barnes_hut")) < 0.03
 
 
 def test_tree_survives_coincident_and_runaway_points():

@@ -12,6 +12,7 @@ _MOST_REACHED = 4000  # enough to see past the thickness of a noisy curve
 _LEAST_HOPS = 9  # half of a group, or of the digits' ten that touch, is reached in fewer
 # Of all that a walk reaches. A hop adds under 0.1 on a sheet, and over 0.13 when it breaks into a new group.
 _LARGEST_HOP = 0.12
+_NARROWEST = 0.2  # of its widest hop so far: a walk that dwindles to less is leaving a group, not a branch
 _MOST_DIMENSIONS = 2.2  # a sheet measures up to 2.1, and a solid 2.3 or more
 _LEAST_SHARE = 1 / 8  # one or two walks may be long by chance
 
@@ -43,7 +44,10 @@ def intrinsic_dimensions(conditional: SparseRows, rows: np.ndarray) -> np.ndarra
         )  # fmt: skip
         reached = reached[: hops + 1]
         halfway = np.searchsorted(reached, reached[-1] / 2)
-        if halfway < _LEAST_HOPS or np.diff(reached).max() > _LARGEST_HOP * reached[-1]:
+        added = np.diff(reached)
+        if halfway < _LEAST_HOPS or added.max() > _LARGEST_HOP * reached[-1]:
+            return np.inf
+        if (added < _NARROWEST * np.maximum.accumulate(added))[:halfway].any():
             return np.inf
         return float(np.log(reached[halfway] / reached[halfway // 2]) / np.log(halfway / (halfway // 2)))
 

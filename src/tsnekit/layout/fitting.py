@@ -9,6 +9,7 @@ import numpy as np
 from tsnekit.graph.checks import checked
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.symmetry import Edges
+from tsnekit.layout import tuning
 from tsnekit.layout.descent import StoppingRule, descend
 from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.forces import Field
@@ -28,10 +29,31 @@ Callback = Callable[[int, np.ndarray], Any]
 
 @dataclass(frozen=True)
 class Map:
+    """What `optimize` returns.
+
+    Attributes
+    ----------
+    embedding : ndarray of shape (rows, n_components)
+    kl_divergence : float
+        Plain t-SNE's objective, whatever else shaped the map.
+    steps : int
+        Those taken on the whole graph.
+    outcome : str
+        "finished", "converged", "stopped" (by the callback) or "diverged".
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, graph, layout
+    >>> affinities = graph.calibrate(graph.find_neighbors(datasets.blobs(200).X))
+    >>> result = layout.optimize(affinities, layout.Settings(max_iter=20))
+    >>> result.steps, result.outcome
+    (20, 'finished')
+    """
+
     embedding: np.ndarray
     kl_divergence: float
     steps: int
-    outcome: str  # "finished", "converged", "stopped" (by the callback) or "diverged"
+    outcome: str
 
 
 def optimize(
@@ -49,11 +71,41 @@ def optimize(
 ) -> Map:
     """Lay out P.
 
-    `init` is "spectral", "random", "guide" or an array, which is used as it is. `guide` is a layout of any
-    scale, such as the first principal components: `init="guide"` starts from it and keeps its large-scale
-    order, and `settings.global_weight` holds the map to it (or, without one, to the spectral layout). If
-    it has more columns than the map, the finished map is also bent toward its distances.
-    `keep` sees the state after each step, and a call with the same arguments can `resume` from a copy of one.
+    Parameters
+    ----------
+    affinities : Affinities
+        From `graph.calibrate` or `Affinities.from_matrix`.
+    settings : Settings, optional
+        The defaults are those of `TSNE`.
+    init : "spectral", "random", "guide" or array, default="spectral"
+        The start. An array is used as it is. "guide" starts from `guide`, and keeps its large-scale order.
+    guide : array of shape (rows, columns), optional
+        A layout of any scale, such as the first principal components. `settings.global_weight` holds the map
+        to its first columns (or, without it, to the spectral layout), and to its distances if it has more.
+    callback : callable, optional
+        Called as `callback(step, embedding)` after each step, from 1. A true result stops the run.
+    random_state : int, Generator or RandomState, optional
+        One seed gives one map, for any `n_jobs`.
+    n_jobs : int, optional
+        The number of threads; all cores by default.
+    resume : State, optional
+        A copy of what `keep` saw in a call with the same arguments. The run goes on from there.
+    keep : callable, optional
+        Sees the optimiser's state after each step.
+    loops : Loops
+        The device's loops; the CPU's by default.
+
+    Returns
+    -------
+    Map
+        The embedding, its KL divergence, and how the run ended.
+
+    Examples
+    --------
+    >>> from tsnekit import datasets, graph, layout
+    >>> affinities = graph.calibrate(graph.find_neighbors(datasets.blobs(200).X))
+    >>> layout.optimize(affinities, layout.Settings(separation=0.5), random_state=0).embedding.shape
+    (200, 2)
     """
     settings, n = settings or Settings(), len(affinities)
     if settings.density_weight and affinities.log_radii is None:
@@ -78,12 +130,12 @@ def optimize(
         def watch(state: State) -> bool:
             return callback is not None and bool(callback(state.steps_taken, to_host(state.Y[number])))
 
-        held = settings.held_strength(n, has_distances)
+        held = tuning.held_strength(settings, n, has_distances)
         tether = Tether(_points(reference, edges), kind in ("guide", "spectral"), held)
         optimizer: Optimizer = (
             Classic(settings.classic_rate(n) / force_per_gradient, tether, loops)
             if settings.is_classic
-            else Adaptive(settings.step_size(n), tether, loops)
+            else Adaptive(tuning.step_size(settings, n), tether, loops)
         )
         state = resume or State.at_rest(_points(plan.start, edges))
         schedule, anchoring = plan.schedule, plan.anchoring
@@ -113,7 +165,7 @@ def _repaired(
 ) -> np.ndarray:
     from tsnekit.layout import warp  # which alone needs scipy.spatial
 
-    if guide is not None and (strength := settings.bending(len(Y))):
+    if guide is not None and (strength := tuning.bending(settings, len(Y))):
         Y = warp.bend_toward_distances(Y, guide, strength, seed)
     if settings.density_weight and affinities.log_radii is not None:
         Y = warp.resize_by_density(Y, affinities.log_radii, settings.density_weight, seed)

@@ -13,7 +13,7 @@ from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, Axes, formula, kernel
 from tsnekit.runtime.simd import WIDTH
 
-_PAIRS_PER_PIECE = 1e6
+_PAIRS_PER_PIECE = 1e6  # about 0.3 ms, which is worth handing to a thread
 _NOWHERE = 1e15  # pads the Gaussian sums to whole vectors
 
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from tsnekit.graph.continuum import has_continuum
 from tsnekit.graph.records import Affinities
+from tsnekit.layout import tuning
 from tsnekit.layout.anchors import FIRMEST_GRIP, Anchoring
 from tsnekit.layout.schedule import Step, continuum_schedule, groups_schedule
 from tsnekit.layout.settings import GENTLE_SEPARATION, Settings
 from tsnekit.layout.sketch import Sketcher
 
+_FULL_GRIP = 1.05  # over the root of the rows, at a separation of 1; firmer anchors cost neighbours at "auto"
 # Below, a sketch saves little time, and the full graph's steps keep about 0.01 more of the neighbours.
 _SKETCHED_ROWS = 15_000
 _MOST_SKETCHED_WEIGHT = 0.6  # beyond it, the tether to the guide would undo the sketch
@@ -29,8 +31,8 @@ class Plan:
 def plan_run(affinities: Affinities, settings: Settings, start: np.ndarray, kind: str, seed: int) -> Plan:
     """`kind` is that of the start, as in `optimize`. The same arguments give the same plan."""
     n = len(affinities)
-    separation, kept_mass = settings.separation_for(n, kind == "array"), settings.kept_mass(n)
-    anchoring = Anchoring(settings.grip(n, separation))
+    separation, kept_mass = settings.separation_for(n, kind == "array"), tuning.kept_mass(settings, n)
+    anchoring = Anchoring(_FULL_GRIP / n**0.5 * separation**2)
     if separation and kind != "array" and not settings.is_published_method:
         conditional, sketcher = affinities.conditional.on_host(), Sketcher(settings, seed, kind != "random")
         if not settings.global_weight and has_continuum(conditional):  # which would fold it up again

@@ -26,8 +26,10 @@ FAITHFUL_ROWS = 10_000
 # While the map is stretched, each group shrinks back under this exaggeration, and the gaps stay. At 2,
 # MNIST's digits still touch; above 4, the anchors hold too little of what is inside a group.
 _PARTING_EXAGGERATION = 3.0
-# At a separation of 1: the log of the stretch, and the steps that it takes. Faster, it would tear groups.
-_STRETCH, _STRETCHING = 3.3, 60
+# The stretch of one step, and the steps for each unit of separation, up to a most. A faster or longer stretch
+# tears MNIST's digits.
+_STRETCH, _STRETCHING, _MOST_STRETCHING = 0.055, 60, 40
+_JOINING = 30  # steps in which the rows that were bundled with another group find their own
 
 # A Student spring weakens as it stretches, so a trunk snaps under the push of its branches. While a continuum
 # unfolds, springs weaken only at this many times the usual squared length.
@@ -59,7 +61,7 @@ def adaptive_schedule(
 
     With `separation`, the easing pauses while the map is stretched, and what follows is anchored.
     """
-    phases = [_EXAGGERATED, _EASING, math.ceil(_STRETCHING * separation), _FADING, _free_steps(rows)]
+    phases = [_EXAGGERATED, _EASING, _stretching(separation), _FADING, _free_steps(rows)]
     exaggerated, easing, stretching, fading, free = _within(max_iter, phases)
     # In a larger map, chance would otherwise decide on which side groups pass each other as they form.
     firmness = (_FIRM_TETHER / _TETHER) ** np.interp(rows, [2500, 6000], [0, 1])
@@ -75,7 +77,7 @@ def adaptive_schedule(
         return steps
     parting = max(_PARTING_EXAGGERATION, exaggeration)
     pause = exaggerated + sum(step.exaggeration > parting for step in steps[exaggerated:])
-    stretched = [Step(parting, 0.9, early=True, stretch=_STRETCH / _STRETCHING)] * stretching
+    stretched = [Step(parting, 0.9, early=True, stretch=_STRETCH)] * stretching
     return steps[:pause] + stretched + [replace(step, anchored=True) for step in steps[pause:]]
 
 
@@ -97,8 +99,8 @@ def groups_sketch(early_exaggeration: float) -> tuple[list[Step], list[Step]]:
 
 def groups_schedule(rows: int, max_iter: int, exaggeration: float, separation: float) -> list[Step]:
     """After `groups_sketch`: stretch the map while each point finds its group, then expand it, anchored."""
-    stretching, free = _within(max_iter, [_STRETCHING // 2, _free_steps(rows) + 25])
-    parting, stretch = max(_PARTING_EXAGGERATION, exaggeration), 2 * separation * _STRETCH / _STRETCHING
+    stretching, free = _within(max_iter, [max(_JOINING, _stretching(separation)), _free_steps(rows) + 25])
+    parting, stretch = max(_PARTING_EXAGGERATION, exaggeration), _stretch_over(stretching, separation)
     # Groups without inner structure shrink to almost nothing, and would spend the run growing back.
     least_radius = min(0.1 * rows**0.5, 40) / max(exaggeration, 1) ** 2
     late = Step(exaggeration, 0.99, growth=_ANCHORED_GROWTH, anchored=True)
@@ -147,7 +149,7 @@ def classic_schedule(
     """
     early = 250 if max_iter >= 250 else max_iter // 4
     stretching = (max_iter - early) // 5 if separation else 0
-    parting, stretch = max(_PARTING_EXAGGERATION, exaggeration), _STRETCH * separation / max(stretching, 50)
+    parting, stretch = max(_PARTING_EXAGGERATION, exaggeration), _stretch_over(stretching, separation)
     step = Step(exaggeration, 0.8, growth=_CLASSIC_GROWTH * (rows > FAITHFUL_ROWS), anchored=separation > 0)
     return [
         *[Step(early_exaggeration, 0.5, early=True)] * early,
@@ -155,6 +157,14 @@ def classic_schedule(
         replace(step, restart=True),
         *[step] * (max_iter - early - stretching - 1),
     ][:max_iter]
+
+
+def _stretching(separation: float) -> int:
+    return min(math.ceil(_STRETCHING * separation), _MOST_STRETCHING)
+
+
+def _stretch_over(steps: int, separation: float) -> float:
+    return _STRETCH * min(_stretching(separation) / max(steps, 1), 1)
 
 
 def _free_steps(rows: int) -> int:

@@ -10,7 +10,7 @@ from tsnekit.graph.coarsening import Coarse, coarsen
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.symmetry import symmetrize
-from tsnekit.layout import schedule
+from tsnekit.layout import schedule, tuning
 from tsnekit.layout.anchors import grip_share
 from tsnekit.layout.descent import descend
 from tsnekit.layout.forces import Field
@@ -70,7 +70,7 @@ class Sketcher:
         points = start[edges.order].astype(np.float32)
         tether = Tether(tether_layout(points, held=False).astype(np.float32), self.is_tethered)
         field = Field(edges, Repulsion(settings.similarity), points.shape)
-        state, optimizer = State.at_rest(points), Adaptive(settings.step_size(len(points)), tether)
+        state, optimizer = State.at_rest(points), Adaptive(tuning.step_size(settings, len(points)), tether)
         for steps in accumulate(phases):
             descend(state, steps, field, optimizer, title=None)
             yield state.Y[np.argsort(edges.order)]

@@ -18,10 +18,12 @@ _FOLLOWED = 8  # with fewer landmarks to a point, the map creases
 _FALLOFF = (
     4  # of a spring's stiffness with distance; with less, a large group is flattened by a small one beside it
 )
+_WEAKEST = 1e-9  # of the springs, so that the solve stays within float64 however far a group lies
 _POINTS_PER_PIECE = 20_000
 
 _WIDEST = np.log(10)  # a region is drawn at most this much larger or smaller than the usual one
 _NEIGHBORS = 15  # give a radius in the map; about as many as hold the weight of a row's picks
+_MAKING_ROOM = 5  # rounds; with fewer, a wide group in the middle grows over the others
 _KEPT_SIZE = 0.1  # the tightest regions keep their size, since new points would not fit into smaller ones
 
 # At a strength of 1: the pull toward the data's distances, over the sheet's stiffness. Twice as much folds
@@ -43,10 +45,15 @@ def resize_by_density(Y: np.ndarray, log_radii: np.ndarray, weight: float, seed:
     too_small = log_radii / 2 - _log_radii_in_map(Y)
     log_scales = weight * np.clip(too_small - np.median(too_small), -_WIDEST, _WIDEST)
     scales = np.exp(sheet.at_landmarks(log_scales) - np.quantile(log_scales, _KEPT_SIZE))
-    springs = sheet.springs() / np.outer(scales, scales)
-    wanted = _laplacian(springs * (scales[:, None] + scales) / 2) @ sheet.landmarks
-    # The constant only fixes the map's middle, on which the springs are silent.
-    return sheet.bent(linalg.solve(_laplacian(springs) + springs.mean(), wanted, assume_a="sym"), scales)
+    springs, stretches = sheet.springs() / np.outer(scales, scales), (scales[:, None] + scales) / 2
+    lengths = stretches * cdist(sheet.landmarks, sheet.landmarks) + 1e-6
+    for _ in range(_MAKING_ROOM):
+        # The constant only fixes the map's middle, on which the springs are silent.
+        factors = linalg.lu_factor(_laplacian(springs) + springs.mean())
+        places = linalg.lu_solve(factors, _laplacian(springs * stretches) @ sheet.landmarks)
+        # Squeezed springs stiffen and stretched ones give way, so that a growing group pushes others aside.
+        springs *= np.clip(lengths / (cdist(places, places) + 1e-6), 1 / 3, 3) ** 2
+    return sheet.bent(places, scales)
 
 
 def _log_radii_in_map(Y: np.ndarray) -> np.ndarray:
@@ -108,7 +115,7 @@ class Sheet:
         """Between all pairs of landmarks. A landmark's sum to one, on average."""
         distances = cdist(self.landmarks, self.landmarks)
         spacing = np.median(np.partition(distances, 1, axis=1)[:, 1]) or 1
-        springs = (1 + distances / spacing) ** -_FALLOFF
+        springs = (1 + distances / spacing) ** -_FALLOFF + _WEAKEST
         np.fill_diagonal(springs, 0)
         return springs / springs.sum(axis=1).mean()
 
