@@ -25,6 +25,7 @@ from tsnekit.runtime import memory, parallel
 from tsnekit.runtime.gpu import to_host
 from tsnekit.runtime.wording import option
 
+_MEASURED = 16  # neighbours. The rest weigh little in P, and a percent of their distance changes no map
 _MOST_ROWS_FOR_EXACT_FORCES = 100_000  # a step then takes seconds
 
 
@@ -70,7 +71,7 @@ class Cpu:
     def graph(
         self, X: Matrix, metric: Metric, k: int, perplexity: Perplexity, seed: int
     ) -> tuple[Neighbors | None, Affinities]:
-        neighbors = build_index(X, metric, seed).knn_graph(k)
+        neighbors = build_index(X, metric, seed, _MEASURED).knn_graph(k)
         return neighbors, calibrate(neighbors, perplexity)
 
     def guide(self, X: Matrix, metric: Metric, dimensions: int, seed: int, held: bool) -> np.ndarray | None:

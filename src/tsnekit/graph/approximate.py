@@ -34,7 +34,7 @@ class Lists(Protocol):
     def candidates(self, k: int) -> int:
         """How many rows a search gathers, to end with k."""
 
-    def probes_needed(self, rows: np.ndarray, true: np.ndarray) -> np.ndarray:
+    def probes_needed(self, rows: np.ndarray, true: np.ndarray, for_graph: bool) -> np.ndarray:
         """How many lists each of these rows must probe to meet each of its true neighbours."""
 
     def graph(self, k: int, probes: int, asking: int) -> tuple[Found, Any, Reaches]:
@@ -97,7 +97,7 @@ class ListIndex(ABC):
             return Neighbors(self.table(*found), self.unit, order=order)
         rows, true = self._sample(k)
         lists = self._lists_for_graph(rows, to_host(true[0]))
-        probes, most = self._probes(lists, rows, true)
+        probes, most = self._probes(lists, rows, true, for_graph=self._asking == len(self._X))
         while True:
             found, order, reaches = lists.graph(k, probes, self._asking)
             self._last_outliers = remote = self._outliers(k, lists, reaches)
@@ -140,11 +140,15 @@ class ListIndex(ABC):
         rows = some_of(self._asking, effort.SAMPLE, self._seed)
         return rows, self._true_neighbors(rows, k)
 
-    def _probes(self, lists: Lists, rows: np.ndarray, true: Found) -> tuple[int, int]:
+    def _probes(
+        self, lists: Lists, rows: np.ndarray, true: Found, for_graph: bool = False
+    ) -> tuple[int, int]:
         """How many lists to probe, and the most that may be."""
         shape = len(self._X), lists.count, lists.candidates(true[0].shape[1])
         most = effort.most_probes(self.most_compared, *shape)
-        return min(effort.enough_probes(lists.probes_needed(rows, to_host(true[0])), *shape), most), most
+        return min(
+            effort.enough_probes(lists.probes_needed(rows, to_host(true[0]), for_graph), *shape), most
+        ), most
 
     def _outlier_recall(self, found: Found) -> float:
         near, distances = found

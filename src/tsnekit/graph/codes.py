@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tsnekit.graph.scan import places_of
-from tsnekit.graph.selection import TILE, Buffers, finish, list_visitors, offer
+from tsnekit.graph.scan import LAST_OF, places_of, squared_gap
+from tsnekit.graph.selection import TILE, Buffers, bracket, finish, list_visitors, offer
 from tsnekit.runtime import instructions, parallel, simd
 from tsnekit.runtime.instructions import PRODUCT_ROWS
 from tsnekit.runtime.jit import Array, formula, kernel
@@ -19,6 +19,7 @@ LEAST_WIDTH = TILE  # of narrower points, rounding a query takes as long as it s
 
 # The first rows of a tile. After these come the points' bytes, four coordinates to a word.
 _SQUARED, _STEP, _BIAS, _BYTES = range(4)
+_ROUGH = 0.25  # of the squared distances. Bytes that err more may have lost near neighbours
 _FOUR = (0, 0, 0, 0)  # rows
 _POINT_STEPS, _QUERY_STEPS = 63, 127  # to either side of the centre
 _QUERY_ZERO = 128  # a query's bytes are unsigned. A tile's bias takes this back out of the products
@@ -62,6 +63,40 @@ class CodeTiles:
         )  # fmt: skip
         finish(skip.astype(np.int32), k, buffers.found, buffers.distances, buffers.filled)
         return buffers.found[:count, :k], buffers.distances[:count, :k]
+
+
+def measure_again(
+    queries: np.ndarray, points: np.ndarray, found: np.ndarray, squared: np.ndarray, count: int
+) -> np.ndarray:
+    """Make each query's `count` least distances exact. Returns the queries for which bytes were too rough.
+
+    That is so within a tight group whose list also holds far points, and where places stayed empty.
+    """
+    is_rough, row = np.empty(len(found), bool), np.full(found.shape[1] + TILE, np.inf, np.float32)
+    _measure_again(queries, points, found, squared, count, LAST_OF[points.shape[1] % TILE], row, is_rough)
+    return np.flatnonzero(is_rough)
+
+
+@kernel
+def _measure_again(
+    queries: Array, points: Array, found: Array, squared: Array, count: int, overlap: Array, row: Array,
+    is_rough: Array,
+) -> None:  # fmt: skip
+    k, width = found.shape[1], points.shape[1]
+    for query in range(len(found)):
+        farthest = error = np.float32(0)
+        for place in range(np.uint64(k)):
+            row[place] = squared[query, place]
+        bound = bracket(row, 0, k, count, count + count // 4)[1] if count < k else np.float32(np.inf)
+        for at in range(0, k, TILE):
+            chosen = simd.below(simd.load(row, at, TILE), bound)
+            while chosen:
+                place, chosen = at + np.int64(simd.lowest_bit(chosen)), chosen & (chosen - 1)
+                start = np.int64(found[query, place]) * width
+                exact = squared_gap(points, start, np.float32(1), queries, query * width, overlap)
+                error, squared[query, place] = max(error, abs(exact - row[place])), exact
+                farthest = max(farthest, exact)
+        is_rough[query] = error > _ROUGH * farthest or row[k - 1] == np.inf
 
 
 def _padded(points: np.ndarray, spare_rows: int) -> np.ndarray:
@@ -121,8 +156,12 @@ def _scan(
     products, block, own = scratch[:PRODUCT_ROWS], scratch[PRODUCT_ROWS:-1], scratch[-1]
     stride, size = centers.shape[1] // 4, codes.shape[1] * TILE
     for turn in range(len(lists)):
-        home = lists[turn]
-        for at in range(0, list_visitors(visits, turn, visitors), PRODUCT_ROWS):
+        home, coming = lists[turn], lists[min(turn + 1, len(lists) - 1)]
+        present = list_visitors(visits, turn, visitors)
+        # The next list comes from memory meanwhile, a share of it with each tile.
+        ahead, end = first[coming] * size, first[coming + 1] * size
+        share = (end - ahead) // max(-(-present // PRODUCT_ROWS) * (first[home + 1] - first[home]), 1) + 1
+        for at in range(0, present, PRODUCT_ROWS):
             for row in range(PRODUCT_ROWS):
                 query = np.int64(visitors[at + row])
                 step, _, squares = _round(
@@ -130,7 +169,10 @@ def _scan(
                 )
                 own[row], own[PRODUCT_ROWS + row] = squares * step * step, np.float32(-2) * step
             for tile in range(first[home], first[home + 1]):
-                start = tile * size
+                start, until = tile * size, min(ahead + share, end)
+                while ahead < until:
+                    instructions.prefetch(codes, ahead)
+                    ahead += TILE
                 instructions.byte_products(
                     codes, start + _BIAS * TILE, words, stride, codes.shape[1] - _BYTES, products
                 )

@@ -27,8 +27,11 @@ class DenseIndex(ListIndex):
     most_compared = 20_000  # some four times what real data needs
     table = staticmethod(SparseRows.from_table)
 
-    def __init__(self, X: Matrix, metric: Metric, seed: int = 0, asking: int | None = None) -> None:
+    def __init__(
+        self, X: Matrix, metric: Metric, seed: int = 0, asking: int | None = None, measured: int | None = None
+    ) -> None:
         super().__init__(X, metric, seed, asking)
+        self._measured = measured
         self._has_more_digits = not np.can_cast(X.dtype, np.float32)
         self._groups: dict[int, np.ndarray] = {}
         self._inner: dict[tuple[int, int], DenseIndex] = {}
@@ -115,7 +118,7 @@ class DenseIndex(ListIndex):
         return scan
 
     def _new_lists(self) -> Lists:
-        return InvertedLists(self._points, self.space, self._seed)
+        return InvertedLists(self._points, self.space, self._seed, measured=self._measured)
 
     @property
     def _may_project(self) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 SAMPLE = 400  # rows whose neighbours are found exactly; they give the recall to about 0.01
 NEAREST = 10  # recall is that of so many, which shape the map most
 LIST_SIZE = 160  # rows in a list: shorter lists cost more to choose among than they save
-_SAMPLE_ERROR = 0.02  # the effort aims this far above the goal, so that a second search is rare
+_SAMPLE_ERROR = 0.015  # the effort aims this far above the goal, so that a second search is rare
 _LEAST_PROBES = 6  # a row in a corner between lists needs those on all sides
 _COMPARED_PER_NEIGHBOR = 8  # at least, or the farther of the k would be any rows at all
 
@@ -22,8 +22,8 @@ def sufficient(needed: np.ndarray, rows: int, share: float = 1.0) -> int:
     """
     misses = 1 - recall_goal(rows)
     nearest = np.quantile(needed[:, :NEAREST], 1 - share * (misses - _SAMPLE_ERROR))
-    # All k hold the rest of P's mass, and may miss twice as many.
-    return int(np.ceil(max(nearest, np.quantile(needed, 1 - share * 2 * misses))))
+    # All k hold the rest of P's mass, and may miss three times as many.
+    return int(np.ceil(max(nearest, np.quantile(needed, 1 - share * 3 * misses))))
 
 
 def enough_probes(needed: np.ndarray, rows: int, lists: int, k: int) -> int:

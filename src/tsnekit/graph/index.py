@@ -26,7 +26,10 @@ class Index(Protocol):
         """
 
 
-def build_index(X: Matrix, metric: Metric, seed: int = 0) -> Index:
-    """Of a checked dense array or CSR matrix. The work is done when it is first asked."""
+def build_index(X: Matrix, metric: Metric, seed: int = 0, measured: int | None = None) -> Index:
+    """Of a checked dense array or CSR matrix. The work is done when it is first asked.
+
+    With `measured`, an approximate graph may give the distances beyond so many neighbours to about a percent.
+    """
     metric = metric.on(X)
-    return DenseIndex(X, metric, seed) if metric.can_scan else ExactIndex(X, metric)
+    return DenseIndex(X, metric, seed, measured=measured) if metric.can_scan else ExactIndex(X, metric)

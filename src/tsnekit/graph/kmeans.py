@@ -49,9 +49,11 @@ def _k_means(points: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Ge
         centers = members @ training / np.maximum(members.sum(axis=1, keepdims=True), 1)
 
     def assign(piece: slice) -> np.ndarray:
-        return center_scores(points[rows[piece]] - origin, centers).argmin(axis=1)
+        block = points[rows[piece]]
+        block -= origin
+        return center_scores(block, centers).argmin(axis=1)
 
-    return np.concatenate(parallel.each(assign, parallel.pieces(len(rows), 8192)))
+    return np.concatenate(parallel.each(assign, parallel.pieces(len(rows), 2**17 / len(origin))))
 
 
 def center_scores(points: np.ndarray, centers: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from tsnekit.graph import codes
 from tsnekit.graph.approximate import Found, Reaches
 from tsnekit.graph.effort import LIST_SIZE, NEAREST
 from tsnekit.graph.kmeans import center_scores, centers_of, nearest_centers, settled, split_into_lists
+from tsnekit.graph.mutual import SHARE_RETURNED, tell_each_other
 from tsnekit.graph.outliers import ANCHOR
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
@@ -21,12 +22,15 @@ from tsnekit.runtime.jit import Array, formula, kernel
 _SHORTLIST = 4  # a row chooses its lists among this many times as many, the nearest to its own list
 _SETTLE_ROWS = 100_000  # from here on, better lists save more than they cost
 _QUERIES_PER_PIECE = 256  # enough to share the tiles that they load
-_ROUGH = 0.25  # of the farthest neighbour's squared distance. Bytes that err more may have lost near ones
+_MUTUAL_WORK = 3000  # probes × columns, from which letting rows tell each other saves more than it costs
 _PROJECTED_WIDTHS = (64, 96, 128, 192, 256, 384)
 
 
 class InvertedLists:
-    def __init__(self, points: np.ndarray, space: Space, seed: int, in_bytes: bool = True) -> None:
+    def __init__(
+        self, points: np.ndarray, space: Space, seed: int, in_bytes: bool = True, measured: int | None = None
+    ) -> None:
+        """With `measured`, the graph has exact distances to only so many, and the rest as bytes give them."""
         members = split_into_lists(points, LIST_SIZE, seed)
         self._members = settled(points, members) if len(points) >= _SETTLE_ROWS else members
         self._points, self._space, self.count = points, space, len(self._members)
@@ -34,7 +38,8 @@ class InvertedLists:
         self.list_of = np.empty(len(points), np.int32)
         sizes = [len(rows) for rows in self._members]
         self.list_of[np.concatenate(self._members)] = np.repeat(np.arange(self.count), sizes)
-        self._codes, self._ones = None, np.ones(len(points), np.float32)
+        self._mutual_probes = max(_MUTUAL_WORK // points.shape[1], 8)
+        self._codes, self._measured = None, measured
         if in_bytes and space.norm == SQUARES and points.shape[1] >= codes.LEAST_WIDTH:
             self._codes = codes.CodeTiles.pack(points, self._members, self._centers)
         else:
@@ -43,7 +48,7 @@ class InvertedLists:
     def candidates(self, k: int) -> int:
         return k
 
-    def probes_needed(self, rows: np.ndarray, true: np.ndarray) -> np.ndarray:
+    def probes_needed(self, rows: np.ndarray, true: np.ndarray, for_graph: bool) -> np.ndarray:
         def ranks(points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             rank = np.empty((len(points), self.count), np.int32)
             np.put_along_axis(rank, center_scores(points, self._centers).argsort(axis=1), counting, axis=1)
@@ -51,7 +56,18 @@ class InvertedLists:
 
         def needed_by(some: slice) -> np.ndarray:
             wanted, homes = self.list_of[true[some]], self._centers[self.list_of[rows[some]]]
-            return np.maximum(ranks(self._points[rows[some]], wanted), ranks(homes, wanted) / _SHORTLIST)
+            needed = np.maximum(ranks(self._points[rows[some]], wanted), ranks(homes, wanted) / _SHORTLIST)
+            if (
+                true.shape[1] >= 6 * NEAREST
+                and for_graph
+                and (hard := np.nonzero(needed[:, :NEAREST] > self._mutual_probes))[0].size
+            ):
+                hard = tuple(
+                    axis[np.arange(len(axis)) * SHARE_RETURNED % 1 < SHARE_RETURNED] for axis in hard
+                )
+                back = ranks(self._points[true[some][hard]], self.list_of[rows[some]][hard[0], None])[:, 0]
+                needed[hard] = np.clip(back, self._mutual_probes, needed[hard])
+            return needed
 
         counting, pieces = 1 + np.arange(self.count), parallel.pieces(len(rows), min(2**20 / self.count, 100))
         return np.concatenate(parallel.each(needed_by, pieces))
@@ -68,11 +84,13 @@ class InvertedLists:
                 rows, queries, visits = rows[own := rows < asking], queries[own], visits[:, own]
             if len(rows):
                 indices[rows], distances[rows] = self._best(
-                    rows, self._nearest(queries, k, rows, lists, visits), k
+                    rows, self._nearest(queries, k, rows, lists, visits, self._measured), k
                 )
             return rows
 
         order = np.concatenate(progress.each("Neighbours", search_from, range(self.count)))
+        if self._mutual_probes <= probes < self.count and asking == len(self.list_of):
+            tell_each_other(indices, distances, order)
         return (indices, distances), order, self._in_full(reaches)
 
     def anywhere(self, rows: np.ndarray, k: int, probes: int) -> Found:
@@ -172,24 +190,33 @@ class InvertedLists:
         return Tiles.pack(self._points, self._members)
 
     def _nearest(
-        self, queries: np.ndarray, k: int, skip: np.ndarray, lists: np.ndarray, visits: np.ndarray
+        self,
+        queries: np.ndarray,
+        k: int,
+        skip: np.ndarray,
+        lists: np.ndarray,
+        visits: np.ndarray,
+        measured: int | None = None,
     ) -> Found:
         """The candidates for k neighbours, with their raw distances."""
-        norm, count = self._space.norm, self.candidates(k)
+        count = self.candidates(k)
         if self._codes is None:
-            found, raw = self._tiles.nearest(queries, count, norm, skip=skip, lists=lists, visits=visits)
+            found, raw = self._in_floats(queries, count, skip, lists, visits)
         else:
-            found, rough = self._codes.nearest(queries, count, skip, lists, np.ascontiguousarray(visits))
-            raw = squared_distances(queries, lambda rows: (self._points, rows, self._ones), found)
-            # As within a tight group in a list that also holds far points, or where places stayed empty.
-            if (again := np.abs(raw - rough).max(axis=1) > _ROUGH * raw.max(axis=1)).any():
-                some = queries[again], count, norm
-                found[again], raw[again] = self._tiles.nearest(
-                    *some, skip=skip[again], lists=lists, visits=visits[:, again]
+            found, raw = self._codes.nearest(queries, count, skip, lists, np.ascontiguousarray(visits))
+            if len(again := codes.measure_again(queries, self._points, found, raw, measured or count)):
+                found[again], raw[again] = self._in_floats(
+                    queries[again], count, skip[again], lists, visits[:, again]
                 )
-        if np.isinf(raw.max()):  # some rows' lists held too few points
-            short = np.isinf(raw).any(axis=1)
-            found[short], raw[short] = self._tiles.nearest(queries[short], count, norm, skip=skip[short])
+        return found, raw
+
+    def _in_floats(
+        self, queries: np.ndarray, k: int, skip: np.ndarray, lists: np.ndarray, visits: np.ndarray
+    ) -> Found:
+        norm = self._space.norm
+        found, raw = self._tiles.nearest(queries, k, norm, skip=skip, lists=lists, visits=visits)
+        if len(short := np.flatnonzero(np.isinf(raw[:, -1]))):  # its lists held too few points
+            found[short], raw[short] = self._tiles.nearest(queries[short], k, norm, skip=skip[short])
         return found, raw
 
     def _best(self, rows: np.ndarray, found: Found, k: int) -> Found:

@@ -172,28 +172,32 @@ def squared_distances(queries: np.ndarray, read: Reader, candidates: np.ndarray)
     """
     out = np.empty(candidates.shape, np.float32)
     points, places, factors = read(np.ascontiguousarray(candidates))
-    _squared_distances(queries, points, places, factors, _LAST_OF[points.shape[1] % TILE], out)
+    _squared_distances(queries, points, places, factors, LAST_OF[points.shape[1] % TILE], out)
     return out
 
 
-_LAST_OF = np.tri(TILE, k=-1, dtype=np.float32)[:, ::-1].copy()  # row i has ones in its last i places
+LAST_OF = np.tri(TILE, k=-1, dtype=np.float32)[:, ::-1].copy()  # row i has ones in its last i places
 
 
 @kernel
 def _squared_distances(
     queries: Array, points: Array, places: Array, factors: Array, overlap: Array, out: Array
 ) -> None:  # fmt: skip
-    width, stride = queries.shape[1], points.shape[1]
     for query in range(len(places)):
         for pair in range(places.shape[1]):
             place = np.uint32(places[query, pair])
-            a, b, factor = np.int64(place) * stride, query * width, factors[place]
-            # The last, partial vector comes first, read so that it ends with the row.
-            gap = factor * simd.load(points, a + stride - TILE, TILE) - simd.load(
-                queries, b + stride - TILE, TILE
-            )
-            total, other = gap * gap * simd.load(overlap, 0, TILE), simd.zeros(1, TILE)
-            for axis in range(0, stride - TILE + 1, TILE):
-                gap = factor * simd.load(points, a + axis, TILE) - simd.load(queries, b + axis, TILE)
-                total, other = other + gap * gap, total  # two sums in turn, so that neither waits
-            out[query, pair] = simd.sums(total + other)[0]
+            a, b = np.int64(place) * points.shape[1], query * queries.shape[1]
+            out[query, pair] = squared_gap(points, a, factors[place], queries, b, overlap)
+
+
+@formula
+def squared_gap(points: Array, a: int, factor: Any, queries: Array, b: int, overlap: Array) -> Any:
+    """Between `factor` times the point at `points.flat[a]`, and the one at `queries.flat[b]`."""
+    last = points.shape[1] - TILE
+    # The last, partial vector comes first, read so that it ends with the row.
+    gap = factor * simd.load(points, a + last, TILE) - simd.load(queries, b + last, TILE)
+    total, other = gap * gap * simd.load(overlap, 0, TILE), simd.zeros(1, TILE)
+    for axis in range(0, last + 1, TILE):
+        gap = factor * simd.load(points, a + axis, TILE) - simd.load(queries, b + axis, TILE)
+        total, other = other + gap * gap, total  # two sums in turn, so that neither waits
+    return simd.sums(total + other)[0]

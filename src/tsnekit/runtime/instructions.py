@@ -134,3 +134,14 @@ def byte_products(_: Any, tile: Any, at: Any, rows: Any, stride: Any, words: Any
                 b.store(floats, e.address(5, start.type(16 * row + lane), floats.type), align=4)
 
     return emits(types.none, (tile, at, rows, stride, words, out), emit)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to bring `array.flat[at]` into the second-level cache."""
+
+    def emit(e: Emitter) -> None:
+        place = e.builder.bitcast(e.address(0, e.index(1), _FLOAT), _BYTE.as_pointer())
+        _call(e, "llvm.prefetch.p0", ir.VoidType(), place, _INT(0), _INT(2), _INT(1))
+
+    return emits(types.none, (array, at), emit)

@@ -111,7 +111,7 @@ class GpuLists:
     def candidates(self, k: int) -> int:
         return k
 
-    def probes_needed(self, rows: np.ndarray, true: np.ndarray) -> np.ndarray:
+    def probes_needed(self, rows: np.ndarray, true: np.ndarray, for_graph: bool) -> np.ndarray:
         most = most_probes(_MOST_COMPARED, len(self.list_of), self.count, true.shape[1])
         ranks, nearest = (
             np.full((len(rows), self.count), most),
