@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,6 +65,22 @@ def test_without_a_seed_and_without_the_graph_it_still_resumes_to_one_result(pat
     first, second = (TSNE(checkpoint=file, max_iter=10).fit(data) for file in (path, copy))
     np.testing.assert_array_equal(first.embedding_, second.embedding_)
     assert (first.kl_divergence_, first.neighbor_recall_) == (second.kl_divergence_, second.neighbor_recall_)
+
+
+def test_a_second_search_that_numbers_the_rows_otherwise_does_not_scramble_the_state(path, monkeypatch):
+    maps, graph = {}, Cpu.graph
+    TSNE(random_state=0, checkpoint=path, callback=lambda step, Y: maps.update({step: Y}) or step == 150).fit(
+        X
+    )
+    path.with_name(f"{path.name}.graph").unlink()
+
+    def renumbered(*arguments):
+        neighbors, affinities = graph(*arguments)
+        return neighbors, replace(affinities, order=affinities.order[::-1])
+
+    monkeypatch.setattr(Cpu, "graph", renumbered)
+    resumed = TSNE(random_state=0, checkpoint=path, callback=lambda *_: True).fit_transform(X)
+    np.testing.assert_array_equal(resumed, maps[150])
 
 
 def test_a_process_that_dies_leaves_a_checkpoint_that_resumes(tmp_path):

@@ -9,7 +9,9 @@ from tsnekit.graph import Neighbors, find_neighbors
 from tsnekit.graph.codes import CodeTiles
 from tsnekit.graph.index import build_index
 from tsnekit.graph.metric import EUCLIDEAN
-from tsnekit.graph.scan import SQUARES, Tiles, keep_nearest
+from tsnekit.graph.mutual import tell_each_other
+from tsnekit.graph.scan import SQUARES, Tiles, in_order, keep_nearest
+from tsnekit.runtime import parallel
 
 
 def table(neighbors):
@@ -176,6 +178,30 @@ def test_the_nearest_are_kept_among_many_ties(seed):
     found, least = keep_nearest(np.tile(np.arange(size), (9, 1)), distances, k)
     assert np.array_equal(np.sort(least), np.sort(distances)[:, :k]) and (np.diff(np.sort(found)) > 0).all()
     assert np.array_equal(least, np.take_along_axis(distances, found, axis=1))
+
+
+def test_near_rows_tell_each_other_the_same_on_any_number_of_threads():
+    X, rng = curved(600, 8, 8), np.random.default_rng(0)
+    distances = cdist(X, X).astype(np.float32) + np.diag(np.full(600, np.inf, np.float32))
+    true = distances.argsort(axis=1)
+    lacking = np.take_along_axis(true, rng.random((600, 60)).argsort(axis=1)[:, :42], axis=1).astype(np.int32)
+    results = []
+    for n_jobs in 1, 3:
+        found, gaps = lacking.copy(), np.take_along_axis(distances, lacking, axis=1)
+        with parallel.threads(n_jobs):
+            tell_each_other(found, gaps, np.arange(600))
+        assert np.array_equal(gaps, np.take_along_axis(distances, found, axis=1))
+        assert (np.diff(np.sort(found)) > 0).all()
+        results.append(found)
+    before, after = ((true[:, :10, None] == some[:, None]).any(axis=2).mean() for some in (lacking, found))
+    assert before < 0.72 and after > 0.87 and np.array_equal(*results)
+
+
+def test_distances_that_are_not_measured_again_are_within_a_few_percent():
+    X = curved(15_000, 40, 10).astype(np.float32)
+    indices, distances = in_order(*build_index(X, EUCLIDEAN, measured=16).knn_graph(60).graph.table())
+    errors = np.abs(distances[:500] / np.linalg.norm(X[indices[:500]] - X[:500, None], axis=2) - 1)
+    assert errors[:, :10].max() < 1e-5 and 1e-4 < errors.mean() < 0.005 and errors.max() < 0.03
 
 
 def test_effort_on_noise_is_capped_and_the_recall_is_told():

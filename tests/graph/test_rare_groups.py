@@ -22,7 +22,7 @@ def test_the_search_finds_them(rare_states, columns, metric, k):
 
 def test_the_search_would_tell_if_it_missed_them(rare_states, monkeypatch, caplog):
     monkeypatch.setattr(outliers, "remotest", lambda remoteness, rows, k: np.arange(k + 1))
-    model = TSNE(max_iter=1, random_state=0).fit(rare_states(20_000).X)
+    model = TSNE(max_iter=1, random_state=0).fit(rare_states(20_000, 60, sizes=[10] * 40).X)
     assert model.neighbor_recall_ < 0.9
     assert "The search found" in caplog.text
 

@@ -150,7 +150,7 @@ class ListIndex(ABC):
             effort.enough_probes(lists.probes_needed(rows, to_host(true[0]), for_graph), *shape), most
         ), most
 
-    def _outlier_recall(self, found: Found) -> float:
+    def _outlier_recall(self, found: Found, rounds: int = outliers.ROUNDS) -> float:
         near, distances = found
         library = library_of(near)
         # Any neighbour could be of the row's own rare group, but the farthest is the least likely to be.
@@ -158,8 +158,11 @@ class ListIndex(ABC):
         radii, others = (to_host(library.take_along_axis(a, farthest, 1))[:, 0] for a in (distances, near))
         theirs = np.where(others < len(radii), radii[others % len(radii)], radii)
         rows = outliers.suspects(radii, theirs, lambda some: to_host(distances[some]))
-        true = self._true_neighbors(rows, min(near.shape[1], effort.NEAREST))[1]
-        return outliers.outlier_recall(to_host(distances[rows]), to_host(true))
+        true = self._true_neighbors(rows, near.shape[1])
+        recall = outliers.outlier_recall(to_host(distances[rows]), to_host(true[1]))
+        merge_into(found, rows, true)
+        # What was checked is mended, so another round tells whether those were all.
+        return recall if recall >= outliers.CLEAN or rounds == 1 else self._outlier_recall(found, rounds - 1)
 
     def _as_points(self, X: Matrix) -> Any:
         return self.space.points(X)

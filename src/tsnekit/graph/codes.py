@@ -91,10 +91,10 @@ def _measure_again(
         for at in range(0, k, TILE):
             chosen = simd.below(simd.load(row, at, TILE), bound)
             while chosen:
-                place, chosen = at + np.int64(simd.lowest_bit(chosen)), chosen & (chosen - 1)
-                start = np.int64(found[query, place]) * width
+                near, chosen = at + np.int64(simd.lowest_bit(chosen)), chosen & (chosen - 1)
+                start = np.int64(found[query, near]) * width
                 exact = squared_gap(points, start, np.float32(1), queries, query * width, overlap)
-                error, squared[query, place] = max(error, abs(exact - row[place])), exact
+                error, squared[query, near] = max(error, abs(exact - row[near])), exact
                 farthest = max(farthest, exact)
         is_rough[query] = error > _ROUGH * farthest or row[k - 1] == np.inf
 

@@ -19,6 +19,7 @@ ANCHOR = 5
 _FEWEST, _MOST = 5, 40
 _REMOTE = 1.4  # a group that is apart has about twice the usual reach, and few ordinary rows have this
 _CHECKED = 64  # rows, in the check that no rare group was missed
+CLEAN, ROUNDS = 0.98, 3  # more than one lost row calls for another check, up to a tenth of the search's cost
 _LOST = 1.25  # near misses in MNIST and cytometry are up to this much farther than the true neighbour
 OWN = 4  # the neighbours that the smallest group offers
 

@@ -5,6 +5,7 @@ written once to PATH.graph, and deleted when the fit ends.
 """
 
 import hashlib
+import logging
 import time
 from dataclasses import asdict, replace
 from numbers import Real
@@ -82,7 +83,13 @@ class Checkpoint:
         conditional = SparseRows(**stored["conditional"])
         return Affinities(conditional, stored["order"], check, stored["log_radii"], self.recall)
 
-    def keep_affinities(self, affinities: Affinities) -> None:
+    def keep_affinities(self, affinities: Affinities) -> Affinities:
+        """Returns them with the numbering of the stored state, if P had to be found a second time."""
+        if self._stored.get("order") is not None:
+            affinities = replace(affinities, order=self._stored["order"])
+        elif "order" not in self._stored and affinities.spotcheck and self._stored.pop("state", None):
+            # Version 1 kept the numbering only with P, and today's approximate search finds another.
+            logging.getLogger("tsnekit").warning("%s is gone, so the fit starts again.", self._graph_path)
         if self._path:
             if self._graph_path.exists():  # raises rather than overwrite a file that is not ours
                 read_archive(self._graph_path, _GRAPH_KIND, VERSION)
@@ -96,7 +103,8 @@ class Checkpoint:
                 "checked": check and vars(check.graph),
             }
             write_archive(self._graph_path, _GRAPH_KIND, VERSION, contents)
-        self._write(recall=affinities.recall)
+        self._write(recall=affinities.recall, order=affinities.order)
+        return affinities
 
     def keep_state(self, state: State) -> None:
         if self._path and (began := time.monotonic()) >= self._due:

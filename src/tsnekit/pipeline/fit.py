@@ -106,7 +106,7 @@ def _map(
                 "much longer.",
                 100 * affinities.recall,
             )
-        checkpoint.keep_affinities(affinities)
+        affinities = checkpoint.keep_affinities(affinities)
         if neighbors and not settings.distance.stored_as(X).is_graph:
             found["nearest"] = nearest_of(neighbors, KEPT_NEAREST)
         if keep_graph:
