@@ -13,6 +13,7 @@ import numpy as np
 
 from tsnekit.graph import effort, outliers
 from tsnekit.graph.metric import Metric
+from tsnekit.graph.outliers import ROUNDS
 from tsnekit.graph.records import Neighbors, Spotcheck
 from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.graph.space import Space
@@ -150,7 +151,7 @@ class ListIndex(ABC):
             effort.enough_probes(lists.probes_needed(rows, to_host(true[0]), for_graph), *shape), most
         ), most
 
-    def _outlier_recall(self, found: Found, rounds: int = outliers.ROUNDS) -> float:
+    def _outlier_recall(self, found: Found, rounds: int = ROUNDS) -> float:
         near, distances = found
         library = library_of(near)
         # Any neighbour could be of the row's own rare group, but the farthest is the least likely to be.
