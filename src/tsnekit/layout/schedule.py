@@ -85,7 +85,7 @@ def groups_sketch(early_exaggeration: float) -> tuple[list[Step], list[Step]]:
     """On the coarse graph: the steps in which groups form, and those in which they move apart.
 
     Bundling adds chance, so the tether starts firmer still. With these strengths MNIST's digits lie in the
-    same order for every seed, and still have time to part.
+    same order for most seeds, and still have time to part.
     """
     last = min(early_exaggeration, 3.5)
     exaggerations = np.r_[[early_exaggeration] * 35, np.geomspace(early_exaggeration, last, 50)]
