@@ -49,7 +49,7 @@ def placed(arguments, model="map.tsne"):
 def test_new_rows_land_in_their_groups():
     run("place map.tsne new.csv")
     table, fitted = pd.read_csv("new.placed.csv"), pd.read_csv("fitted.csv")
-    assert list(table) == ["site", *AXES, "novelty", "imputed"]
+    assert list(table) == ["site", *AXES, "novelty", "cluster", "cluster_name", "imputed"]
     assert Path("new.placed.html").exists()
     assert table.loc[7, [*AXES, "novelty"]].isna().all() and table.imputed[3] == 1
     table = table.drop([3, 7])

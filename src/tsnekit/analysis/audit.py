@@ -10,8 +10,14 @@ import numpy as np
 from tsnekit.analysis import content, convergence, islands, proportions, refits, shape
 from tsnekit.analysis.evidence import Evidence, Run
 from tsnekit.analysis.findings import Finding, NotApplicable, advice_on
+from tsnekit.analysis.groups.find import groups_in, named
+from tsnekit.analysis.groups.given import descriptors_given
+from tsnekit.analysis.groups.held import Held
+from tsnekit.analysis.groups.record import Groups
 from tsnekit.analysis.report import Report
 from tsnekit.graph.metric import Metric
+from tsnekit.pipeline.labels import Labels
+from tsnekit.pipeline.nearest import Nearest
 from tsnekit.pipeline.record import Fit
 from tsnekit.quality.points import MappedData
 from tsnekit.runtime import parallel
@@ -33,6 +39,8 @@ def audit(
     *,
     metric: Any = None,
     row_names: Any = None,
+    labels: Any = None,
+    groups: Groups | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Report:
@@ -50,6 +58,10 @@ def audit(
         For a map that is given as an array. By default Euclidean.
     row_names : sequence, optional
         What findings call the rows. By default their positions in X, from 0.
+    labels : sequence, optional
+        A known class for each row. Findings call a group by its class, where one fits.
+    groups : Groups, optional
+        From `find_groups`, for their names. A full audit says which of them held, and finds them if need be.
     random_state : int, default=0
         Seeds the samples.
     n_jobs : int, optional
@@ -88,7 +100,16 @@ def audit(
         names = np.arange(n_rows) if row_names is None else np.asarray(row_names)
         if names.shape != (n_rows,):
             raise ValueError(f"row_names must hold one name for each of the {n_rows:,} rows.")
-        evidence = Evidence(X, mapped, run, draw_seed(random_state) // 2, names)
+        seed = draw_seed(random_state)
+        if groups is None and full:
+            groups = _groups_of(X, mapped, seed)
+        namings = [Labels.of(labels, n_rows)] if labels is not None else []
+        if groups is not None:
+            given = [
+                name * bool(is_named) for name, is_named in zip(groups.names, groups.is_named, strict=True)
+            ]
+            namings.append(Labels.of(Labels.merged(groups.labels, given), n_rows))
+        evidence = Evidence(X, mapped, run, seed // 2, names, namings)
         maps: dict[str, np.ndarray] = {}
         results: list[Finding] = []
         skipped: dict[str, str] = {}
@@ -102,7 +123,21 @@ def audit(
             except NotApplicable as reason:
                 skipped[code] = str(reason)
     findings, passed = ([result for result in results if result.fired == fired] for fired in (True, False))
-    return Report(findings, passed, skipped, maps, evidence, n_jobs)
+    held = None
+    if maps and groups is not None and len(groups.names) > 1:
+        take = mapped.distinct.take
+        held = Held.of(list(map(take, maps.values())), take(groups.labels), groups.names, seed)
+    return Report(findings, passed, skipped, maps, groups, held, evidence, n_jobs)
+
+
+def _groups_of(X: Any, mapped: MappedData, seed: int) -> Groups:
+    nearest = replace(Nearest.of_data(mapped.data.X, mapped.data.metric), distinct=mapped.distinct)
+    sources = (
+        []
+        if mapped.data.metric.is_precomputed
+        else descriptors_given(X, None, None, None, len(mapped.distinct.inverse))
+    )
+    return named(groups_in(nearest, seed), sources, seed)
 
 
 def _checks(evidence: Evidence, maps: dict[str, np.ndarray] | None) -> dict[str, Callable[[], Finding]]:

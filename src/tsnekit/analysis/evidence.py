@@ -1,6 +1,7 @@
 """What the checks look at. Each part is found once, and only if a check asks for it."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from tsnekit.analysis.findings import NotApplicable
 from tsnekit.graph.distinct import row_hashes
 from tsnekit.pipeline.fit import fit
+from tsnekit.pipeline.labels import Labels
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import FitSettings, Job
 from tsnekit.quality.estimate import ALL_ROWS_UP_TO
@@ -18,6 +20,7 @@ from tsnekit.runtime.gpu import to_host
 from tsnekit.runtime.seeds import some_of
 
 NEIGHBORS = 10
+_MOST = 0.7  # of a group have a name, and of those with that name are in the group, if it is to be called so
 _LEAST_ROWS = 20  # fewer have no shape to check
 
 
@@ -56,6 +59,23 @@ class Evidence:
     known_run: Run | None  # None for a bare map
     seed: int
     row_names: np.ndarray  # for each row of X
+    namings: Sequence[Labels] = ()  # what the user calls groups of rows, the most familiar first
+
+    def called(self, members: np.ndarray, among: np.ndarray, central: int) -> str:
+        """A phrase for these distinct rows, which are part of the sample `among`."""
+        first, part = self.mapped.distinct.first, None
+        for naming in self.namings:
+            own, everyone = (
+                np.bincount(naming.codes[first[rows]] + 1, minlength=len(naming.names) + 1)[1:]
+                for rows in (members, among)
+            )
+            if own.max(initial=0) >= _MOST * len(members):
+                name = " ".join(naming.names[own.argmax()].split())
+                phrase = f"the {name}" if name.endswith(" cells") else f"the group “{name}”"
+                if own.max() >= _MOST * everyone[own.argmax()]:
+                    return phrase
+                part = part or f"the part of {phrase} around {self.name(central)}"
+        return part or f"the group around {self.name(central)}"
 
     def name(self, distinct_row: int) -> str:
         return f"row {self.row_names[self.mapped.distinct.first[distinct_row]]}"

@@ -30,7 +30,7 @@ def real_groups(evidence: Evidence) -> list[Group]:
         members = np.flatnonzero(labels == label)
         if np.mean(labels[nearest[members]] != label) <= _REAL_LEAK:
             central = members[seen[np.ix_(members, members)].sum(axis=1).argmin()]
-            groups.append(Group(members, evidence.name(sample[central])))
+            groups.append(Group(members, evidence.called(sample[members], sample, sample[central])))
     return groups
 
 
@@ -43,7 +43,7 @@ def sizes_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
     )
     a, b, factor = _most_distorted(true, seen)
     measurement = (
-        f"The group around {groups[a].name} is {true[a] / true[b]:,.1f} times as wide as that around "
+        f"The spread of {groups[a].name} is {true[a] / true[b]:,.1f} times that of "
         f"{groups[b].name} in the data, and {seen[a] / seen[b]:,.1f} times in the map."
     )
     return Finding.of("sizes-distorted", measurement, factor, factor > _DISTORTION)
@@ -59,8 +59,8 @@ def distances_distorted(evidence: Evidence, groups: list[Group]) -> Finding:
     a, b, factor = _most_distorted(true, seen)
     first, second = (" and ".join(group.name for group in pairs[pair]) for pair in (a, b))
     measurement = (
-        f"The groups around {first} lie {true[a] / true[b]:,.1f} times as far apart as those around {second} "
-        f"in the data, and {seen[a] / seen[b]:,.1f} times in the map."
+        f"In the data, {first} lie {true[a] / true[b]:,.1f} times as far apart as {second}, "
+        f"and {seen[a] / seen[b]:,.1f} times in the map."
     )
     return Finding.of("distances-distorted", measurement, factor, factor > _DISTORTION)
 

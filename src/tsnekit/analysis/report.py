@@ -8,6 +8,8 @@ import numpy as np
 
 from tsnekit.analysis.evidence import Evidence
 from tsnekit.analysis.findings import Finding
+from tsnekit.analysis.groups.held import Held
+from tsnekit.analysis.groups.record import Groups
 from tsnekit.quality.neighborhoods import shared_share
 from tsnekit.runtime import parallel
 
@@ -27,6 +29,11 @@ class Report:
         By its code, why each of the rest could not run.
     maps : dict
         After a full audit, the map and the refits, turned to lie over it.
+    groups : Groups or None
+        Those that were given, or that a full audit found.
+    held : Held or None
+        After a full audit, by their numbers: the `groups` that stayed together in all refits, the
+        `adjacencies` of this map that all refits share, and its `chance_adjacencies`.
 
     Examples
     --------
@@ -40,6 +47,8 @@ class Report:
     passed: list[Finding]
     skipped: dict[str, str]
     maps: dict[str, np.ndarray]
+    groups: Groups | None
+    held: Held | None
     _evidence: Evidence
     _n_jobs: int | None = field(default=None)
 
@@ -92,6 +101,10 @@ class Report:
             lines += ["", _wrapped(f"{finding.code}: {finding.message}", "")]
             lines += [_wrapped(f"Measured: {finding.measurement}"), _wrapped(finding.advice)]
         lines.append("")
+        lines += [
+            _wrapped(f"{heading}: {text}.", "")
+            for heading, text in (self.held.sentences() if self.held else {}).items()
+        ]
         if self.passed:
             lines.append(_wrapped(f"Passed: {', '.join(finding.code for finding in self.passed)}.", ""))
         return "\n".join([*lines, *(_wrapped(line, "") for line in self.not_checked)])

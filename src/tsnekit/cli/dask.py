@@ -80,10 +80,10 @@ def embed_with_dask(
         contents = page_contents(prepared, page_columns or None)
         parameters = {"title": str(pattern), "verbose": int(not quiet), **parameters}
         if sample:
-            result = embed(prepared, audit=audit, **parameters)
+            result = embed(prepared, audit=audit, page_columns=page_columns or None, **parameters)
         else:
             coordinates, result = dask.embed_all(data, rows, prepared, **parameters)
-        say(*result.lines())
+        say(*result.lines(), *result.group_lines())
         say(*(finding_lines(result.report) if result.report else ["This map was not audited."]))
         if folder and not sample:
             with progress.shown(not quiet):

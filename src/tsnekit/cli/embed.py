@@ -16,7 +16,25 @@ from tsnekit.cli.sections import Sectioned
 @click.option("--model", type=options.NEW_FILE, help="Keep the map and its data for tsnekit place: .tsne.")
 @options.reading
 @options.choosing
-@click.option("--clusters", type=click.IntRange(1), metavar="K", help="Colour by k-means of the features.")
+@click.option(
+    "--clusters",
+    type=options.count_or_auto,
+    metavar="auto|K",
+    help="Add the groups and their names to the table, or K clusters by k-means.",
+)
+@click.option(
+    "--profile",
+    type=options.NEW_FILE,
+    help="What defines each group: a table, or a heat map as .png, .svg or .pdf.",
+)
+@click.option(
+    "--labels",
+    multiple=True,
+    metavar="NAMES",
+    help="Columns of labels. The saved map keeps them, and place predicts them.",
+)
+@click.option("--suspects", type=options.NEW_FILE, help="List the rows whose neighbours have another label.")
+@click.option("--duplicates", type=options.NEW_FILE, help="List the rows that nearly repeat another.")
 @click.option(
     "--audit",
     type=click.Choice(["quick", "full", "off"]),
@@ -31,7 +49,8 @@ def embed(
     page_columns: tuple[str, ...],
     model: Path | None,
     checkpoint: Path | None,
-    clusters: int | None,
+    clusters: int | str | None,
+    labels: tuple[str, ...],
     audit: str,
     scheduler: str | None,
     sample: int | None,
@@ -53,15 +72,18 @@ def embed(
 
     say = terminal.speaker(quiet)
     reading, choices = options.take(ReadOptions, flags), options.take(Choices, flags)
+    lists = {name: flags.pop(name) for name in ("profile", "suspects", "duplicates")}
     asked = options.take(Outputs, flags)
     outputs = default_outputs(source) if asked == Outputs() and not (scheduler or sample) else asked
-    outputs = replace(outputs, model=model, checkpoint=checkpoint)
+    outputs = replace(outputs, model=model, checkpoint=checkpoint, **lists)
     parameters = {flag: value for flag, value in flags.items() if value is not None}
     parameters["checkpoint"] = checkpoint
     terminal.use_threads(parameters.get("n_jobs"))
     if scheduler or sample:
         if clusters or reading.metadata:
             raise ValueError("--clusters and --metadata cannot be used with --scheduler or --sample.")
+        if given := [name for name, value in (lists | {"labels": labels}).items() if value]:
+            raise ValueError(f"--{given[0]} cannot be used with --scheduler or --sample.")
         return dask.embed_with_dask(
             Path(str(source)), scheduler or "local", sample, reading, choices, outputs,
             page_columns, audit, quiet, parameters,
@@ -82,11 +104,18 @@ def embed(
 
     from tsnekit.workflows.embed import embed
     from tsnekit.workflows.findings import finding_lines
+    from tsnekit.workflows.groups import Naming
+    from tsnekit.workflows.lists import label_to_check
 
+    if outputs.suspects:
+        label_to_check(Naming.of(prepared, labels))
+    # Groups take time, so they are found only if an output needs them.
+    groups = True if outputs.profile or model else None if outputs.page or outputs.figure else False
     with terminal.notices(quiet):
+        parameters |= {"groups": groups, "labels": labels, "page_columns": page_columns or None}
         parameters.setdefault("title", name)
         result = embed(prepared, clusters=clusters, audit=audit, verbose=int(not quiet), **parameters)
-        say(*result.lines())
+        say(*result.lines(), *result.group_lines())
         if result.report:
             say(*finding_lines(result.report))
         for line in write_outputs(result, outputs, contents, source):

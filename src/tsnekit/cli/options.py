@@ -52,6 +52,12 @@ def _encoding(name: str) -> str:
     return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
+def count_or_auto(text: str) -> int | str:
+    if text != "auto" and not (str(text).isdecimal() and int(text) > 0):
+        raise click.BadParameter("give a whole number from 1, or 'auto'.")
+    return text if text == "auto" else int(text)
+
+
 def _number_or_auto(text: str) -> float | str:
     return text if text == "auto" else float(text)
 

@@ -4,7 +4,8 @@ import click
 
 # By the name of the parameter that a flag sets.
 _SECTIONS = {
-    "Outputs": "table page figure title color clusters page_columns model audit",
+    "Outputs": "table page figure title color page_columns model audit",
+    "Groups and labels": "clusters profile labels suspects duplicates",
     "Reading the file": "sep decimal encoding header sheet use metadata transpose plain",
     "Choosing features": "columns exclude scale cofactor compensate na keep_values",
     "Shaping the map": "n_components perplexity metric pca init exaggeration dof separation "

@@ -1,6 +1,7 @@
 """`TSNE`: scikit-learn's face on the pipeline."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,16 +14,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from tsnekit.backends import backend_for
 from tsnekit.estimators.columns import check_names, note_names
+from tsnekit.graph.checks import is_dask
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.perplexity import Perplexity
 from tsnekit.layout.fitting import Callback
 from tsnekit.pipeline.fit import fit
-from tsnekit.pipeline.place import novelty, place
+from tsnekit.pipeline.labels import Labels
+from tsnekit.pipeline.place import novelty, place, predict
+from tsnekit.pipeline.predict import as_columns
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.saved import read_fit, write_fit
 from tsnekit.pipeline.settings import Job, from_keywords
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tsnekit.prepare.recipe import Recipe
 
 
@@ -116,6 +122,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     (100, 2)
     """
 
+    reference_: Fit
+
     def __init__(
         self,
         n_components: int = 2,
@@ -202,8 +210,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.embedding_: np.ndarray = backend_for(self.device, [], X).in_form_of(X, self.embedding_)
         if self.verbose:
             print(
-                f"KL {self.kl_divergence_:.3f} after {self.reference_.steps} steps; "
-                f"the search found {self.neighbor_recall_:.0%} of the ten nearest neighbours.",
+                f"KL {self.reference_.kl_divergence:.3f} after {self.reference_.steps} steps; "
+                f"the search found {self.reference_.neighbor_recall:.0%} of the ten nearest neighbours.",
                 file=sys.stderr,
             )
         return self
@@ -281,6 +289,75 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         [False, True]
         """
         return novelty(self._fit_for(X), X, self._job)
+
+    def annotate(self, labels: Mapping[str, Any] | None = None, groups: Any = None) -> Self:
+        """Keep labels and groups of the fitted rows, for `predict_labels` and `save`.
+
+        Parameters
+        ----------
+        labels : mapping or DataFrame, optional
+            By its name, a class for each fitted row. None and NaN are no label.
+        groups : Groups, optional
+            From `find_groups`. Their names are kept too, with any words of yours that they hold.
+
+        Returns
+        -------
+        TSNE
+            This estimator. What it kept before stays, unless it has the same name.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> model = tsnekit.TSNE().fit(X := tsnekit.datasets.blobs(100).X)
+        >>> list(model.annotate(groups=tsnekit.find_groups(model)).predict_labels(X))
+        ['cluster', 'cluster_name']
+        """
+        check_is_fitted(self, "reference_")
+        fitted, n = self.reference_, len(self.reference_.embedding)
+        if is_dask(fitted.data.values):
+            raise ValueError("A map of Dask input keeps no labels. Fit a sample in memory.")
+        if labels is not None and (not hasattr(labels, "items") or getattr(labels, "ndim", 2) != 2):
+            raise ValueError("labels must name each column, as in {'species': species}.")
+        kept = {
+            str(name): Labels.of(values, n) for name, values in ({} if labels is None else labels).items()
+        }
+        if empty := [name for name, values in kept.items() if not values.names]:
+            raise ValueError(f"No row has a label in {empty[0]!r}.")
+        found = fitted.groups if groups is None else Labels.of(Labels(groups.labels, groups.names), n)
+        self.reference_ = replace(fitted, groups=found, labels=fitted.labels | kept)
+        return self
+
+    def predict_labels(self, X: Any) -> "pd.DataFrame":
+        """Give new rows the groups and labels of their nearest fitted rows in the data.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+            New rows. With `metric="precomputed"`, the distances from each to the fitted rows.
+
+        Returns
+        -------
+        DataFrame
+            `cluster` and `cluster_name`, if the map keeps groups. For each label, `NAME_predicted`, and
+            `NAME_confidence`, which is how often such a prediction is right. A row like none of the fitted
+            ones is "unknown", with confidence 0.
+
+        Examples
+        --------
+        >>> import tsnekit
+        >>> X = [[x] for x in [*range(20), *range(100, 120)]]
+        >>> model = tsnekit.TSNE().fit(X).annotate({"pet": ["cat"] * 20 + ["dog"] * 20})
+        >>> model.predict_labels([[3.5], [110.5], [900]]).pet_predicted.tolist()
+        ['cat', 'dog', 'unknown']
+        """
+        import pandas as pd
+
+        fitted = self._fit_for(X)
+        if fitted.groups is None and not fitted.labels:
+            raise ValueError("This map keeps no groups or labels. Give them to annotate first.")
+        columns = pd.DataFrame(as_columns(fitted, predict(fitted, X, self._job)))
+        columns = columns.astype({"cluster": "Int32"} if fitted.groups else {})
+        return columns.set_axis(X.index) if isinstance(X, pd.DataFrame) else columns
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file for `tsnekit.load`. The file holds the fitted data.

@@ -49,8 +49,15 @@ class Lookup:
         """The distances from each row to its k nearest fitted rows, leaving out row `skip[i]` for row i."""
         if self._metric.is_precomputed:
             return self._index.query(self._to_distinct_rows(X), k, skip)
+        return self._index.query(self.as_indexed(X), k, skip)
+
+    def as_indexed(self, X: Matrix) -> Matrix:
         X = self._in_fitted_form(X)
-        return self._index.query(self._projection.row_by_row(X) if self._projection else X, k, skip)
+        return self._projection.row_by_row(X) if self._projection else X
+
+    @property
+    def unit(self) -> float:
+        return self._index.unit
 
     def nearest_to_fitted(self, rows: np.ndarray, k: int) -> SparseRows:
         return self.nearest(self._X[self.distinct.first[rows]], k, skip=rows)

@@ -40,9 +40,8 @@ def read_h5ad(source: Source, options: ReadOptions) -> Table:
         genes = None
         if place:
             names, ids = gene_names(file, place)
-            genes = Genes(
-                names, partial(_read_genes, source, place, names), partial(_totals, source, place), ids
-            )
+            read, totals = partial(_read_genes, source, place, names), partial(_totals, source, place)
+            genes = Genes(names, read, totals, ids, partial(_read_cells, source, place))
     return Table(len(obs), side_columns(frame_columns(obs), "obs"), matrix, notes=tuple(notes), genes=genes)
 
 
@@ -179,6 +178,16 @@ def _read_genes(source: Source, place: str, known: list[str], names: list[str]) 
             found = block[:, wanted[inside] - columns.start]
             values[rows, inside] = found.toarray() if scipy.sparse.issparse(found) else found
     return side_columns(zip(names, values.T, strict=True), f"genes of {place.partition('/')[0]}")
+
+
+def _read_cells(source: Source, place: str, cells: np.ndarray) -> Any:
+    with opened(source) as file:
+        parts, by_rows = [], True
+        for rows, columns, block in _blocks(file, place):
+            by_rows &= columns.start == 0
+            chosen = cells[(cells >= rows.start) & (cells < rows.stop)] - rows.start
+            parts.append(scipy.sparse.csr_array(block[chosen].astype(np.float32)))
+    return (scipy.sparse.vstack if by_rows else scipy.sparse.hstack)(parts, format="csr")
 
 
 def _totals(source: Source, place: str) -> np.ndarray | None:

@@ -104,6 +104,8 @@ class Genes:
     totals: Callable[[], np.ndarray | None] = lambda: None
     """Each cell's total over all these genes, if the values are raw counts."""
     ids: list[str] | None = None
+    cells: Callable[[np.ndarray], Any] | None = None
+    """Reads all the genes of some rising rows, to name groups by."""
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,15 @@ from tsnekit.graph.distinct import fingerprints
 from tsnekit.graph.lookup import Lookup
 from tsnekit.graph.perplexity import neighbor_count
 from tsnekit.graph.rows import Matrix, SparseRows
+from tsnekit.pipeline.nearest import as_tables
+from tsnekit.pipeline.predict import Predictor
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import Job
 from tsnekit.runtime import parallel, progress
 from tsnekit.runtime.gpu import to_host
 
 _NOVELTY_NEIGHBORS = 10  # enough to even out chance, and few enough to stay within a small group
+_TWIN = 1e-3  # of the distance to the second nearest; in two dimensions, chance does that once in a million
 _ENTRIES_PER_BLOCK = 2**22  # some tens of megabytes of rows and neighbours
 
 
@@ -31,6 +34,15 @@ def place(fit: Fit, X: Any, job: Job, *, is_prepared: bool = False) -> Any:
 def novelty(fit: Fit, X: Any, job: Job, *, is_prepared: bool = False) -> Any:
     """Each row's mean distance to its nearest fitted rows, over the mean of the same figure for them."""
     return _for_new_rows(_Reference.novelty, fit, X, job, is_prepared, np.empty(0))
+
+
+def predict(fit: Fit, X: Any, job: Job, *, is_prepared: bool = False) -> np.ndarray:
+    """Each row's group and labels, as numbers that `pipeline.predict.as_columns` spells out."""
+    like = np.empty((0, 1 + 2 * len(fit.labels)))
+    answers = _for_new_rows(
+        _Reference.predict, fit, to_host(X), replace(job, device="cpu"), is_prepared, like
+    )
+    return np.asarray(answers)
 
 
 def _for_new_rows(question: Any, fit: Fit, X: Any, job: Job, is_prepared: bool, like: np.ndarray) -> Any:
@@ -67,6 +79,7 @@ class _Reference:
 
     def __init__(self, fit: Fit, backend: Backend) -> None:
         self._settings, self._loops, self._whole_map = fit.settings, backend.loops, fit.embedding
+        self._fit = replace(fit)  # without what is built from it, which would hold this in a circle
         self._data = data = replace(fit.data, values=backend.fetch(fit.data.values))
         self._embedding = fit.embedding if data.sampled_rows is None else fit.embedding[data.sampled_rows]
         if (
@@ -94,11 +107,19 @@ class _Reference:
                     )
                 conditional = loops.conditional_probabilities(distances, settings.scales)
                 Y[new] = loops.place(conditional, self._fixed_map, settings.exaggeration)
+                twins, fitted = _twins(distances.on_host(), settings.distance.is_squared)
+                Y[new[twins]] = self._embedding[self._lookup.distinct.first[fitted]]
             return Y
 
         return self._in_blocks("Placing", place_block, X.shape[0], X)
 
-    def novelty(self, X: Matrix) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
+        def predict_block(rows: slice) -> np.ndarray:
+            return self._predictor(X[rows], self.novelty(X[rows], None) if self._fit.labels else np.empty(0))
+
+        return self._in_blocks("Labels", predict_block, X.shape[0], X)
+
+    def novelty(self, X: Matrix, title: str | None = "Novelty") -> np.ndarray:
         lookup, spacings = self._lookup, self._spacings
         k = min(_NOVELTY_NEIGHBORS, len(spacings) - 1)
 
@@ -127,7 +148,7 @@ class _Reference:
                 result[~is_new] = scores(lookup.nearest_to_fitted(equal[~is_new], k).on_host())
             return result
 
-        return self._in_blocks("Novelty", score_block, X.shape[0], X)
+        return self._in_blocks(title, score_block, X.shape[0], X)
 
     def _fitted_places(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """A place for each row that is a fitted one, and which rows are not."""
@@ -152,6 +173,10 @@ class _Reference:
         return np.concatenate(results)
 
     @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(replace(self._fit, data=self._data), self._lookup)
+
+    @cached_property
     def _by_fingerprint(self) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(self._data.keys.view(np.uint64)[:, 0], return_index=True)
 
@@ -159,6 +184,13 @@ class _Reference:
     def _fixed_map(self) -> Any:
         Y = self._loops.library.asarray(self._lookup.distinct.take(self._embedding))
         return self._loops.fixed_map(Y, self._settings.similarity)
+
+
+def _twins(distances: SparseRows, is_squared: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are a fitted one but for rounding, as after an export, and which one each is."""
+    indices, nearest = as_tables(distances, 2, -1)
+    rows = np.flatnonzero(nearest[:, 0] < _TWIN ** (1 + is_squared) * nearest[:, 1])
+    return rows, indices[rows, 0]
 
 
 def _row_means(graph: SparseRows, values: np.ndarray | None = None) -> np.ndarray:

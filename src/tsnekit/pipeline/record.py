@@ -1,6 +1,6 @@
 """A finished fit: its map, and what new points are placed against."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from tsnekit.backends.protocol import Data
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.records import Affinities, Neighbors
+from tsnekit.pipeline.labels import Labels
 from tsnekit.pipeline.settings import FitSettings
 from tsnekit.runtime.gpu import to_host
 
@@ -30,6 +31,9 @@ class Fit:
     projection: Projection | None = None  # what `pca` did to the rows
     feature_names: list[str] | None = None
     recipe: "Recipe | None" = None  # how a table became the data
+    # What new rows are told of themselves.
+    groups: Labels | None = None
+    labels: dict[str, Labels] = field(default_factory=dict)
     # These are of the distinct rows, and there only if the search ran in this process's own memory.
     nearest: Neighbors | None = None  # the first few, in order
     neighbors: Neighbors | None = None  # all of them, and P, if the fit was asked to keep its graph
@@ -41,5 +45,5 @@ class Fit:
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        state = {part.name: getattr(self, part.name) for part in fields(self)}
         return state | {"data": replace(self.data, values=to_host(self.data.values))}

@@ -13,6 +13,7 @@ from tsnekit.graph.perplexity import as_perplexities
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
 from tsnekit.io.archive import read_archive, write_archive
+from tsnekit.pipeline.labels import NO_LABEL, Labels
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import FitSettings, Job, from_keywords
 from tsnekit.runtime.gpu import to_host
@@ -53,6 +54,8 @@ def write_fit(fit: Fit, path: Path) -> None:
         "data": data,
         "projection": projection and {"center": projection.center, "axes": projection.axes},
         "recipe": None,
+        "groups": fit.groups and vars(fit.groups),
+        "labels": [{"column": column, **vars(labels)} for column, labels in fit.labels.items()],
     }
     if fit.recipe is not None:
         from tsnekit.prepare.stored import to_stored  # it loads pyarrow
@@ -114,7 +117,16 @@ def _fit(contents: dict[str, Any]) -> Fit:
         projection=projection,
         feature_names=names,
         recipe=recipe,
+        groups=_labels(contents["groups"], n, least=0) if contents.get("groups") else None,
+        labels={str(stored["column"]): _labels(stored, n, NO_LABEL) for stored in contents.get("labels", ())},
     )
+
+
+def _labels(stored: dict[str, Any], n: int, least: int) -> Labels:
+    codes, names = _shaped("a column of labels", stored["codes"], n, dtype=np.int64), stored["names"]
+    _require(isinstance(names, list) and all(isinstance(name, str) for name in names), "labels must be text")
+    _require(codes.min() >= least and 0 <= codes.max() < len(names), "the labels do not match their names")
+    return Labels(codes.astype(np.int32), names)
 
 
 def _matrix(stored: Any) -> Matrix:

@@ -30,7 +30,7 @@ def is_text(column: Column) -> bool:
 
 def categories_of(name: str, column: Column, na: Sequence[str]) -> list[str]:
     """The most frequent categories, in the order of the alphabet."""
-    entries, spellings = _spelt(column, na)
+    entries, spellings = spelt(column, na)
     counts: Counter[str] = Counter()
     for spelling, count in zip(spellings, np.bincount(entries), strict=True):
         counts[spelling] += count
@@ -46,7 +46,7 @@ def categories_of(name: str, column: Column, na: Sequence[str]) -> list[str]:
 
 def category_codes(name: str, column: Column, categories: list[str], na: Sequence[str]) -> np.ndarray:
     """Each row's place among the categories, NO_CATEGORY for any other text, and NaN for a gap."""
-    entries, spellings = _spelt(column, na)
+    entries, spellings = spelt(column, na)
     places = {category: place for place, category in enumerate(categories)} | {"": np.nan}
     codes = np.array([places.get(spelling, NO_CATEGORY) for spelling in spellings], float)[entries]
     if len(categories) < MOST_CATEGORIES and (is_new := codes == NO_CATEGORY).any():
@@ -58,7 +58,7 @@ def category_codes(name: str, column: Column, categories: list[str], na: Sequenc
     return codes
 
 
-def _spelt(column: Column, na: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def spelt(column: Column, na: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place among the distinct entries, and those in one letter case, with "" for a gap."""
     text = as_text(column.entries).fill_null("")
     distinct = pc.unique(text)

@@ -24,6 +24,7 @@ _VIRIDIS = (
 MISSING = "#b8b8b8"
 OTHER = "#7d8ca3"
 MUTED = "#e1e4e8"
+BLENDED, _BLENDED_COLOR = "no distinct group", "#c2cad6"  # as the last category, it is grey and has no label
 SCALE_STEPS = 64
 MOST_GROUPS = 100
 MOST_NUMBERED_GROUPS = 64
@@ -65,9 +66,10 @@ def _is_measurement(column: CodedColumn, numbers: np.ndarray) -> bool:
 
 
 def _groups(column: CodedColumn, numbers: np.ndarray | None) -> Coloring:
-    n_levels = len(column.levels)
+    has_blended = bool(column.declared) and texts(column.levels[-1:]) == [BLENDED]
+    n_levels = len(column.levels) - has_blended
     if n_levels > MOST_GROUPS:
-        counts = column.counts()
+        counts = column.counts()[:n_levels]
         shown = np.argsort(-counts, kind="stable")[: min(len(PALETTE), np.count_nonzero(counts > 1))]
     elif column.declared:
         shown = np.arange(n_levels)
@@ -76,13 +78,17 @@ def _groups(column: CodedColumn, numbers: np.ndarray | None) -> Coloring:
     else:
         keys = [_natural_order(text) for text in texts(column.levels)]
         shown = np.array(sorted(range(n_levels), key=keys.__getitem__), dtype=int)
-    shades = np.full(n_levels + 1, len(shown), dtype=np.uint8)
+    shades = np.full(len(column.levels) + 1, len(shown), dtype=np.uint8)
     shades[shown] = np.arange(len(shown))
     names = texts(column.levels[shown])
     colors = [PALETTE[place % len(PALETTE)] for place in range(len(shown))]
     if n_levels > len(shown):
         names.append(f"{n_levels - len(shown):,} {'other' if names else 'different'} values")
         colors.append(OTHER)
+    if has_blended:
+        shades[-2] = len(names)
+        names.append(BLENDED)
+        colors.append(_BLENDED_COLOR)
     shades[-1] = len(names)
     return Coloring(shades, [*colors, MISSING], [*names, "missing"], n_groups=len(shown))
 

@@ -17,7 +17,16 @@ from tsnekit.io.table import counted
 from tsnekit.view.coded import column_of, one_per_row
 from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of
 from tsnekit.view.drawn import DrawnPoints, background_of, points_of
-from tsnekit.view.lettering import INK, LABEL_SIZE, label_groups, plain_text, printable, shortened
+from tsnekit.view.lettering import (
+    INK,
+    LABEL_SIZE,
+    label_groups,
+    label_regions,
+    plain_text,
+    printable,
+    shortened,
+)
+from tsnekit.view.regions import regions_of
 
 MOST_VECTOR_POINTS = 5_000
 
@@ -38,6 +47,7 @@ def plot(
     title: str | None = None,
     ax: Any = None,
     background: ArrayLike | None = None,
+    regions: ArrayLike | None = None,
 ) -> Figure:
     """Draw a map of one, two or three dimensions.
 
@@ -54,6 +64,8 @@ def plot(
         Existing axes to draw into.
     background : array, optional
         An older map to show, muted, under the points.
+    regions : array, optional
+        For each row, the name of its region, or None. Each name is written once, without a border.
 
     Returns
     -------
@@ -78,6 +90,7 @@ def plot(
         # matplotlib's own wrapping reads $...$ as mathematics, whatever parse_math says.
         lines = "\n".join(textwrap.fill(line, 60) for line in printable(title).splitlines())
         ax.set_title(lines, loc="left", fontsize=12, fontweight="bold", **plain_text())
+    coloring, named = None, regions_of(regions, points)
     if values is None:
         draw_markers(ax, points, np.zeros(len(points.rows), dtype=int), PALETTE[:1], area)
     else:
@@ -89,10 +102,11 @@ def plot(
         if coloring.ticks:
             add_color_bar([ax], coloring, name)
         add_legend(ax, coloring, shade, name)
-        if coloring.n_groups:
-            if isinstance(ax.figure, MapFigure):  # labels need the final size of the axes
-                ConstrainedLayoutEngine().execute(ax.figure)
-            label_groups(ax, points.positions, shade, coloring)
+    if named or (coloring and coloring.n_groups):
+        if isinstance(ax.figure, MapFigure):  # labels need the final size of the axes
+            ConstrainedLayoutEngine().execute(ax.figure)
+        taken = label_groups(ax, points.positions, shade, coloring) if coloring and coloring.n_groups else []
+        label_regions(ax, points.positions, named, taken)
     return ax.figure.figure  # the root, also where the axes lie in a subfigure
 
 

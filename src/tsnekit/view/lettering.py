@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.font_manager import fontManager
+from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
 from mpl_toolkits.mplot3d.proj3d import proj_transform
 
 from tsnekit.view.colors import Coloring
 from tsnekit.view.drawn import label_anchors
+from tsnekit.view.regions import Region
 
 LABEL_SIZE = 9
 INK = "#1c2430"
@@ -43,7 +45,7 @@ def shortened(text: str, width: int = 48) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def label_groups(ax: Any, positions: np.ndarray, shade: np.ndarray, coloring: Coloring) -> None:
+def label_groups(ax: Any, positions: np.ndarray, shade: np.ndarray, coloring: Coloring) -> list[Bbox]:
     """Write each group's name on it. A label steps aside for those of larger groups, or is left out."""
     ax.apply_aspect()
     pixels_per_point = ax.figure.dpi / 72
@@ -61,9 +63,7 @@ def label_groups(ax: Any, positions: np.ndarray, shade: np.ndarray, coloring: Co
     for group, anchor in label_anchors(pixels, shade, coloring.n_groups).items():
         name = textwrap.fill(shortened(coloring.names[group]), 22)
         plate = {"boxstyle": "round,pad=0.22", "fc": "#ffffffd0", "ec": coloring.colors[group], "lw": 0.6}
-        at = positions[anchor.point]
-        xy, frame = ((0, 0), partial(_place, ax, at[None])) if ax.name == "3d" else (at, "data")
-        label = ax.annotate(name, xy, (0, 0), frame, "offset points", bbox=plate, **style)
+        label = _write(ax, name, positions[anchor.point], bbox=plate, **style)
         height, radius = (name.count("\n") + 1.6) * size, anchor.radius / pixels_per_point
         centred = label.get_window_extent().padded(2.5 * pixels_per_point)
         if radius > 1.5 * height:
@@ -78,6 +78,36 @@ def label_groups(ax: Any, positions: np.ndarray, shade: np.ndarray, coloring: Co
             free[0] if radius > 1.5 * height else min(free, key=lambda box: box.count_contains(crowd))
         )
         label.xyann = tuple((taken[-1].min - centred.min) / pixels_per_point)
+    return taken
+
+
+def label_regions(ax: Any, positions: np.ndarray, regions: list[Region], taken: list[Bbox]) -> None:
+    """Write names without a plate, so that none suggests a border. One that finds no room is left out."""
+    ax.apply_aspect()
+    size, pixels_per_point = LABEL_SIZE - 1 if len(regions) <= 15 else LABEL_SIZE - 3, ax.figure.dpi / 72
+    halo = [withStroke(linewidth=2.2, foreground="#ffffffe0")]
+    style = plain_text() | {
+        "ha": "center",
+        "va": "center",
+        "size": size,
+        "style": "italic",
+        "in_layout": False,
+    }
+    for point, name in regions:
+        text = textwrap.fill(shortened(name).replace(", …", "…"), 20, break_long_words=False)
+        label = _write(ax, text, positions[point], path_effects=halo, **style)
+        centred = label.get_window_extent().padded(pixels_per_point)
+        boxes = (_within(centred.translated(0, rise * centred.height), ax.bbox) for rise in (0, 0.6, -0.6))
+        if (box := next((box for box in boxes if not box.count_overlaps(taken)), None)) is None:
+            label.remove()
+            continue
+        taken.append(box)
+        label.xyann = tuple((box.min - centred.min) / pixels_per_point)
+
+
+def _write(ax: Any, text: str, at: np.ndarray, **style: Any) -> Any:
+    xy, frame = ((0, 0), partial(_place, ax, at[None])) if ax.name == "3d" else (at, "data")
+    return ax.annotate(text, xy, (0, 0), frame, "offset points", **style)
 
 
 def _around(reach: np.ndarray) -> np.ndarray:

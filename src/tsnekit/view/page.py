@@ -20,6 +20,7 @@ from tsnekit.view.blocks import Store
 from tsnekit.view.coded import CodedColumn, coarse_column, column_of, one_per_row, texts
 from tsnekit.view.colors import MUTED, PALETTE, Coloring, coloring_of, scale
 from tsnekit.view.drawn import DrawnPoints, background_of, coordinates, label_anchors, points_of
+from tsnekit.view.regions import regions_of
 
 MOST_FEATURES = 50
 MOST_ROWS = 2_000_000
@@ -98,6 +99,7 @@ def page(
     background: ArrayLike | None = None,
     scales: Mapping[str, str] | None = None,
     numbers: Mapping[str, ArrayLike] | None = None,
+    regions: ArrayLike | None = None,
 ) -> Page:
     """Make a page on which to explore a map: one HTML file, which works offline.
 
@@ -129,6 +131,8 @@ def page(
         By column or feature, the scale that its values are on, such as "arcsinh". The legend says it.
     numbers : mapping, optional
         By column of text, the numbers that its rows spell, where the spelling alone leaves a doubt.
+    regions : array, optional
+        For each row, the name of its region, or None. The names stand on the map in its opening colours.
 
     Returns
     -------
@@ -182,6 +186,7 @@ def page(
         "neighbors": None if neighbors is None else store.integers(_neighbor_points(neighbors, points) + 1),
         "columns": described,
         "color": None if color is None else names.index(str(color)),
+        "regions": regions_of(regions, points),
         "plain": PALETTE[0],
         "muted": MUTED,
     }

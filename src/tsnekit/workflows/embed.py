@@ -1,7 +1,9 @@
 """From prepared features to a map, with its scores and clusters."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from tsnekit.quality import neighbor_recall, trustworthiness
 from tsnekit.runtime import parallel
 from tsnekit.runtime.wording import option
 from tsnekit.workflows.findings import audit_of
+from tsnekit.workflows.groups import Naming
 from tsnekit.workflows.result import Result
 
 MOST_ROWS_FOR_CENTRES = 100_000
@@ -26,7 +29,10 @@ def embed(
     prepared: Prepared,
     *,
     title: str = "t-SNE map",
-    clusters: int | None = None,
+    clusters: int | str | None = None,
+    groups: bool | None = None,
+    labels: Sequence[str] = (),
+    page_columns: Sequence[str] | None = None,
     audit: str = "quick",
     **parameters: Any,
 ) -> Result:
@@ -38,8 +44,15 @@ def embed(
         From `prepare`.
     title : str
         The heading of the page and the figure.
-    clusters : int, optional
-        Also find this many k-means clusters of the features.
+    clusters : "auto" or int, optional
+        Put the groups of `find_groups` in the table, or else this many k-means clusters of the features.
+    groups : bool, optional
+        Find and name the groups, also without `clusters`. By default, only if nothing else colours the map.
+    labels : sequence of str
+        Carried columns that the fit keeps, to predict them for new rows. The names that it keeps of its
+        groups hold no words from other carried columns, unless "cluster_name" is among these.
+    page_columns : sequence of str, optional
+        The only columns that the page, and the names of groups, may show.
     audit : {"quick", "full", "off"}, default "quick"
         "full" adds refits.
     **parameters
@@ -49,7 +62,7 @@ def embed(
     -------
     Result
         `coordinates()` has a position for each row of the table, and `table()` puts the carried columns
-        beside them. `scores` and `report` say how far to trust the map.
+        beside them. `scores` and `report` say how far to trust the map, and `groups` what is in it.
 
     Examples
     --------
@@ -64,16 +77,35 @@ def embed(
     """
     if audit not in ("quick", "full", "off"):
         raise ValueError(f"{option('audit', audit)} is none of quick, full, off.")
+    if not (clusters in (None, "auto") or isinstance(clusters, Integral)):
+        raise ValueError(f"{option('clusters', clusters)} is neither a whole number nor 'auto'.")
+    naming = Naming.of(prepared, [labels] if isinstance(labels, str) else labels, page_columns)
+    if groups is None:
+        groups = not (prepared.color or naming.label(naming.carried))
     parameters = {"metric": prepared.metric, "random_state": 0, **parameters}
     X, (settings, job) = prepared.features.values, from_keywords(parameters)
     with parallel.threads(job.n_jobs):
-        labels = None if clusters is None else k_means(X, clusters, settings.distance, settings.random_state)
+        means = (
+            None
+            if clusters in (None, "auto")
+            else k_means(X, int(clusters), settings.distance, settings.random_state)
+        )
         mapped = replace(fit(X, settings, job), recipe=prepared.recipe)
-        report = None if audit == "off" else audit_of(prepared, mapped, audit == "full")
+        found = naming.groups(mapped, means) if groups or clusters or audit == "full" else None
+        mapped = naming.annotated(mapped, found)
+        report = (
+            None
+            if audit == "off"
+            else audit_of(prepared, mapped, audit == "full", naming.shown_labels(), found)
+        )
         described = describe_settings(prepared, mapped, parameters)
         Y, scores = mapped.embedding, _scores(X, mapped)
         n_distinct = len(distinct_rows(Y, Metric("euclidean")).first)  # only equal rows share a place
-    return Result(title, prepared, mapped, Y, labels, described, scores, report, n_distinct=n_distinct)
+    numbers = found.labels if found and clusters == "auto" else means
+    return Result(
+        title, prepared, mapped, Y, numbers, described, scores, report,
+        n_distinct=n_distinct, groups=found, naming=naming, has_names=clusters == "auto",
+    )  # fmt: skip
 
 
 def describe_settings(prepared: Prepared, mapped: Fit, parameters: dict[str, Any]) -> dict[str, str]:

@@ -3,15 +3,26 @@
 import numpy as np
 
 from tsnekit.analysis.audit import audit
+from tsnekit.analysis.groups.record import Groups
 from tsnekit.analysis.report import Report
+from tsnekit.pipeline.labels import Labels
 from tsnekit.pipeline.record import Fit
 from tsnekit.prepare.prepared import Prepared
 
 
-def audit_of(prepared: Prepared, fit: Fit, full: bool) -> Report:
+def audit_of(
+    prepared: Prepared, fit: Fit, full: bool, labels: Labels | None, groups: Groups | None
+) -> Report:
     """Rows count from 1, as on the page."""
     features = prepared.features
-    return audit(features.values, fit, full, row_names=np.flatnonzero(features.has_values) + 1)
+    return audit(
+        features.values,
+        fit,
+        full,
+        row_names=np.flatnonzero(features.has_values) + 1,
+        labels=labels,
+        groups=groups,
+    )
 
 
 def finding_lines(report: Report) -> list[str]:
@@ -22,4 +33,6 @@ def finding_lines(report: Report) -> list[str]:
             f"    {finding.measurement}",
             f"    {finding.advice}",
         ]
+    if report.held:
+        lines += [f"  {heading}: {text}." for heading, text in report.held.sentences().items()]
     return [*lines, *(f"  {line}" for line in report.not_checked)]

@@ -9,19 +9,30 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from tsnekit.io.atomic import atomic_write, check_writable
 from tsnekit.io.read import files_of, stem_of
-from tsnekit.io.table import Source
+from tsnekit.io.table import Source, counted, listed
 from tsnekit.io.write import write_delimited
 from tsnekit.pipeline.saved import write_fit
 from tsnekit.runtime.extras import import_extra
 from tsnekit.runtime.wording import option
-from tsnekit.workflows.pictures import PageContents, color_name, refits_figure, result_figure, result_page
+from tsnekit.workflows.groups import NAMES_AS_SHOWN
+from tsnekit.workflows.lists import duplicates_table, profile_table, suspects_table
+from tsnekit.workflows.pictures import (
+    PageContents,
+    color_name,
+    profile_figure,
+    refits_figure,
+    result_figure,
+    result_page,
+)
 from tsnekit.workflows.result import Result
 
 STANDARD_OUTPUT = Path("-")
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".h5ad")
+LIST_SUFFIXES = TABLE_SUFFIXES[:3]
 PAGE_SUFFIXES = (".html", ".htm")
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -33,6 +44,9 @@ class Outputs:
     figure: Path | None = None
     refits: Path | None = None  # the maps of a full audit
     model: Path | None = None
+    profile: Path | None = None
+    suspects: Path | None = None
+    duplicates: Path | None = None
     checkpoint: Path | None = None  # written by the fit itself, under any suffix
 
     def with_refits(self, source: Source) -> "Outputs":
@@ -48,8 +62,13 @@ class Outputs:
         read = [status for source in chain.from_iterable(files) if (status := _status(source))]
         wanted = ((self.table, TABLE_SUFFIXES), (self.page, PAGE_SUFFIXES), (self.figure, FIGURE_SUFFIXES))
         extras = ((self.refits, FIGURE_SUFFIXES), (self.model, (".tsne",)), (self.checkpoint, ()))
+        lists = (
+            (self.profile, LIST_SUFFIXES + FIGURE_SUFFIXES),
+            (self.suspects, LIST_SUFFIXES),
+            (self.duplicates, LIST_SUFFIXES),
+        )
         taken = set()
-        for path, suffixes in (*wanted, *extras):
+        for path, suffixes in (*wanted, *extras, *lists):
             if path is None or (path == STANDARD_OUTPUT and suffixes == TABLE_SUFFIXES):
                 continue
             if (status := _status(path)) and any(os.path.samestat(status, other) for other in read):
@@ -89,11 +108,14 @@ def write_outputs(
             yield f"Wrote {outputs.table}" + ", with the components beside the map in obsm." * has_components
     if outputs.model and result.fit:
         write_fit(result.fit, outputs.model)
-        yield f"Wrote {outputs.model}, for tsnekit place. It holds the features of every row."
+        yield f"Wrote {outputs.model}, for tsnekit place. It holds the features of every row{_kept(result)}"
+    yield from _write_lists(result, outputs)
     among = list(result.prepared.carried) if outputs.figure else contents.carried
     name = color_name(result, among) if outputs.figure or outputs.page else None
     if name and name not in result.prepared.color:
-        yield f"Colour: {name}." + f" ({option('color')} chooses another.)" * (result.clusters is None)
+        yield f"Colour: {name}." + f" ({option('color')} chooses another.)" * (
+            result.clusters is None or result.has_names
+        )
     if name and name in result.prepared.shown_colors and (scale := result.prepared.shown_colors[name].scale):
         yield f"Colour: {name}, on the {scale} scale."
     if outputs.figure:
@@ -123,15 +145,55 @@ def write_table(result: Result, path: Path, source: Source | None = None) -> Non
             original = source if isinstance(source, Path) and source.suffix.lower() == suffix else None
             write_h5ad(draft, result.arrays(), result.carried(), result.added(), original)
             return
-        with draft.open("wb") as file:
-            if suffix == ".npy":
+        if suffix == ".npy":
+            with draft.open("wb") as file:
                 np.save(file, result.coordinates())
-            elif suffix == ".parquet":
-                import pyarrow.parquet
+        else:
+            _write_plain(result.table(), draft, suffix)
 
-                pyarrow.parquet.write_table(result.table(), file)
-            else:
-                write_delimited(result.table(), file, "\t" if suffix == ".tsv" else ",")
+
+def _write_plain(table: pa.Table, path: Path, suffix: str) -> None:
+    with path.open("wb") as file:
+        if suffix == ".parquet":
+            import pyarrow.parquet
+
+            pyarrow.parquet.write_table(table, file)
+        else:
+            write_delimited(table, file, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_lists(result: Result, outputs: Outputs) -> Iterator[str]:
+    def write(table: pa.Table, path: Path) -> pa.Table:
+        with atomic_write(path) as draft:
+            _write_plain(table, draft, path.suffix.lower())
+        return table
+
+    if outputs.profile:
+        if outputs.profile.suffix.lower() in FIGURE_SUFFIXES:
+            with atomic_write(outputs.profile) as draft:
+                profile_figure(result).savefig(draft)
+        else:
+            write(profile_table(result), outputs.profile)
+        yield f"Wrote {outputs.profile}: what defines each group."
+    if outputs.suspects and result.naming:
+        rows = counted(len(write(suspects_table(result), outputs.suspects)), "row")
+        yield f"Wrote {outputs.suspects}: {rows} whose neighbours have another {result.naming.label()}."
+    if outputs.duplicates:
+        table = write(duplicates_table(result), outputs.duplicates)
+        conflicts = sum(table["conflict"].to_pylist()) if result.naming and result.naming.label() else 0
+        ending = f", {conflicts:,} of them with labels that conflict." if conflicts else "."
+        yield f"Wrote {outputs.duplicates}: {counted(len(table), 'row')} that others nearly repeat{ending}"
+
+
+def _kept(result: Result) -> str:
+    fit, groups = result.fit, result.groups
+    if fit is None or fit.groups is None:
+        return "."
+    text = f", with its group{f' and {listed(fit.labels)}' * bool(fit.labels)}."
+    if groups and groups.names != fit.groups.names:
+        asking = option("labels", [NAMES_AS_SHOWN])
+        text += f" Its names of groups have no words from carried columns, unless you give {asking}."
+    return text
 
 
 def _status(source: Source | None) -> os.stat_result | None:

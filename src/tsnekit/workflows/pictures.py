@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tsnekit.io.columns import as_text
-from tsnekit.io.table import counted, listed
+from tsnekit.io.table import counted, listed, unique_names
 from tsnekit.prepare.missing import codes_in, has_many_words, without_na
 from tsnekit.prepare.names import match_names
 from tsnekit.prepare.prepared import Prepared
 from tsnekit.prepare.roles import likeliest_label, naming_column
-from tsnekit.view.colors import FEW_NUMBERS
+from tsnekit.view.colors import BLENDED, FEW_NUMBERS, MOST_GROUPS
 from tsnekit.view.page import MOST_FEATURES, Page, page
 from tsnekit.workflows.result import Result
 
@@ -80,17 +80,22 @@ def result_page(result: Result, contents: PageContents | None = None) -> Page:
     True
     """
     prepared = result.prepared
-    contents = contents or page_contents(prepared)
+    shown = result.naming.shown if result.naming else None
+    contents = contents or page_contents(prepared, None if shown is None else sorted(shown))
+    color, regions = color_name(result, contents.carried), _regions(result, contents.carried)
+    if color in (None, _distinct_name(result)) and not (result.groups and result.groups.is_named.any()):
+        color = naming_column(prepared.table, contents.carried) or color
     features = prepared.shown_features(contents.features)
     # A feature that the page holds coarsely need not be offered a second time.
     carried = [name for name in contents.carried if name not in features]
     return page(
         result.coordinates(),
-        columns=_shown_columns(result, carried),
-        color=color_name(result, contents.carried) or naming_column(prepared.table, contents.carried),
+        columns=_shown_columns(result, carried, color),
+        color=color,
+        regions=regions,
         features=pd.DataFrame({name: shown.values for name, shown in features.items()}),
         title=result.title,
-        summary={"Scores": result.scores, "Settings": result.settings},
+        summary={**_group_sections(result), "Scores": result.scores, "Settings": result.settings},
         background=result.background,
         scales={name: shown.scale for name, shown in (features | prepared.shown_colors).items()},
         numbers=_spelt_numbers(prepared, [name for name in carried if name not in prepared.shown_colors]),
@@ -101,7 +106,22 @@ def result_page(result: Result, contents: PageContents | None = None) -> Page:
 def result_figure(result: Result) -> "Figure":
     from tsnekit.view.figure import plot
 
-    return plot(result.coordinates(), result_color(result), title=result.title, background=result.background)
+    color, regions = result_color(result), _regions(result, list(result.prepared.carried))
+    return plot(
+        result.coordinates(), color, title=result.title, background=result.background, regions=regions
+    )
+
+
+def profile_figure(result: Result) -> "Figure":
+    from tsnekit.analysis.groups.record import leading_effects
+    from tsnekit.view.heat_map import heat_map
+
+    assert result.groups
+    effects, features = leading_effects(result.groups)
+    names = [
+        f"{name} ({size:,})" for name, size in zip(result.groups.names, result.groups.sizes, strict=True)
+    ]
+    return heat_map(effects, names[: len(effects)], features, result.title)
 
 
 def refits_figure(result: Result) -> "Figure":
@@ -118,19 +138,54 @@ def result_color(result: Result) -> pd.Series | None:
     if shown := prepared.shown_colors.get(name):
         return pd.Series(shown.values, name=f"{name} ({shown.scale})" if shown.scale else name)
     numbers = pd.Series(_spelt_numbers(prepared, [name]).get(name, []), name=name)
-    return numbers if numbers.nunique() > FEW_NUMBERS else _shown_columns(result, [name])[name]
+    return numbers if numbers.nunique() > FEW_NUMBERS else _shown_columns(result, [name], name)[name]
 
 
 def color_name(result: Result, among: Sequence[str]) -> str | None:
-    """The clusters, else the user's first choice, else the likeliest label, else the novelty."""
-    prepared, own = result.prepared, next(iter(result.added()), None)
-    if result.clusters is not None:
-        return own
+    """k-means, else the user's first choice, the groups if asked for, the likeliest label, or our own."""
+    prepared, own, groups = result.prepared, list(result.added()), result.groups
+    if result.clusters is not None and not result.has_names:
+        return own[0]
     if prepared.color:
         return prepared.color[0]
-    return likeliest_label(prepared.table, prepared.carried, among) or (
-        None if result.novelty is None else own
+    if groups and result.has_names and (groups.is_distinct.any() or groups.is_named.any()):
+        return own[1]
+    predicted = [
+        name for name, given in zip(own[1:], result.predicted, strict=False) if given.endswith("_predicted")
+    ]
+    label = (
+        result.naming.label(among)
+        if result.naming
+        else likeliest_label(prepared.table, prepared.carried, among)
     )
+    if names := predicted or [label] * bool(label) or own[:1] * (result.novelty is not None):
+        return names[0]
+    return _distinct_name(result) if groups and groups.is_distinct.any() else None
+
+
+def _distinct_name(result: Result) -> str:
+    """That of the column which holds the distinct groups."""
+    return unique_names([*result.prepared.carried, *result.prepared.named_features, "group"])[-1]
+
+
+def _regions(result: Result, among: Sequence[str]) -> np.ndarray | None:
+    groups = result.groups
+    if groups is None or color_name(result, among) not in (None, _distinct_name(result)):
+        return None
+    regions = np.full(result.prepared.table.n_rows, None)
+    regions[result.prepared.features.has_values] = groups.regions
+    return regions
+
+
+def _group_sections(result: Result) -> dict[str, dict[str, str]]:
+    from tsnekit.analysis.groups.record import facts
+
+    groups, held = result.groups, result.report and result.report.held
+    sections = {"Refits": held.sentences()} if held else {}
+    if groups and result.naming and (groups.is_distinct.any() or groups.is_named.any()):
+        texts = facts(groups, result.naming.shown_labels())[:MOST_GROUPS]
+        sections["Groups"] = {f"{group}. {groups.names[group]}": text for group, text in enumerate(texts)}
+    return sections
 
 
 def _spelt_numbers(prepared: Prepared, names: Sequence[str]) -> Mapping[str, np.ndarray]:
@@ -146,7 +201,7 @@ def _spelt_numbers(prepared: Prepared, names: Sequence[str]) -> Mapping[str, np.
     }
 
 
-def _shown_columns(result: Result, names: Sequence[str]) -> pd.DataFrame:
+def _shown_columns(result: Result, names: Sequence[str], color: str | None) -> pd.DataFrame:
     prepared, shown = result.prepared, {}
     for name, entries in result.carried(names).items():
         column = prepared.table.columns.get(name)
@@ -156,7 +211,18 @@ def _shown_columns(result: Result, names: Sequence[str]) -> pd.DataFrame:
         rescaled = prepared.shown_colors.get(name)
         shown[name] = pd.Series(rescaled.values) if rescaled and rescaled.scale else _series(entries)
     for name, entries in result.added().items():
-        shown[name] = _series(entries).astype("category" if pa.types.is_integer(entries.type) else float)
+        shown[name] = _series(entries).astype(float if pa.types.is_floating(entries.type) else "category")
+    if groups := result.groups:
+        if result.has_names:  # in the order of their numbers, so that both have the same colours
+            name = list(result.added())[1]
+            shown[name] = shown[name].cat.set_categories(groups.names)
+        if color == _distinct_name(result):
+            texts = [
+                name if shows else BLENDED
+                for name, shows in zip(groups.names, groups.is_distinct, strict=True)
+            ]
+            order = sorted(dict.fromkeys(texts), key=BLENDED.__eq__)
+            shown[_distinct_name(result)] = pd.Series(pd.Categorical(result.for_each_row(texts), order))
     return pd.DataFrame(shown)
 
 

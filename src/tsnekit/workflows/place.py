@@ -10,6 +10,7 @@ import numpy as np
 from tsnekit.io.read import read_table
 from tsnekit.io.table import ReadOptions, Source, Table, counted
 from tsnekit.pipeline import place as placing
+from tsnekit.pipeline.predict import STRANGE, UNKNOWN, as_columns, column_names
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import Job
 from tsnekit.prepare.expression import Expression
@@ -19,7 +20,6 @@ from tsnekit.prepare.selection import Choices
 from tsnekit.runtime.wording import option
 from tsnekit.workflows.result import Result
 
-STRANGE = 2.0  # a novelty that about one ordinary row in a hundred reaches
 _USUAL_STRANGERS = 0.05
 _WHOLE_FILE = ("the array", "the file", "the table")  # keys of a matrix that is all there is
 
@@ -51,7 +51,7 @@ def read_new_rows(source: Source, options: ReadOptions, fit: Fit) -> Table:
 
 def prepare_new_rows(fit: Fit, table: Table, choices: Choices) -> Prepared:
     recipe = fit.recipe or plain_recipe(fit.feature_names, fit.data.values.shape[1], table)
-    return prepare_like(recipe, table, choices, added=["novelty"])
+    return prepare_like(recipe, table, choices, added=["novelty", *column_names(fit)])
 
 
 def place(fit: Fit, prepared: Prepared, job: Job, *, title: str) -> Result:
@@ -74,4 +74,21 @@ def place(fit: Fit, prepared: Prepared, job: Job, *, title: str) -> Result:
         "Median novelty": f"{np.median(novelty):.2f}",
         f"Rows with novelty above {STRANGE:g}": f"{strangers:,}",
     }
-    return Result(title, prepared, fit, Y, None, settings, scores, novelty=novelty, background=fit.embedding)
+    predicted = {}
+    if column_names(fit):
+        answers = placing.predict(fit, X, job, is_prepared=True)
+        predicted = as_columns(fit, prepared.features.for_all_rows(answers))
+        for name in fit.labels:
+            scores[f"Rows whose {name} is {UNKNOWN}"] = f"{(predicted[f'{name}_confidence'] == 0).sum():,}"
+    return Result(
+        title,
+        prepared,
+        fit,
+        Y,
+        None,
+        settings,
+        scores,
+        novelty=novelty,
+        background=fit.embedding,
+        predicted=predicted,
+    )

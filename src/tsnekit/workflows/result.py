@@ -1,7 +1,7 @@
 """A finished map, and its table: one row for each row of the file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from tsnekit.prepare.expression import Expression
 from tsnekit.prepare.prepared import Prepared
 
 if TYPE_CHECKING:
+    from tsnekit.analysis.groups.record import Groups
     from tsnekit.analysis.report import Report
     from tsnekit.pipeline.record import Fit
+    from tsnekit.workflows.groups import Naming
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,13 @@ class Result:
     background: np.ndarray | None = None
     """The map in which these rows were placed."""
     n_distinct: int | None = None
+    groups: "Groups | None" = None
+    """Of the same rows as `embedding`. They are the `clusters`, if those were asked for."""
+    naming: "Naming | None" = None
+    has_names: bool = False
+    """Whether the table names its clusters."""
+    predicted: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For placed rows, the columns that `TSNE.predict_labels` gives, for each row of the file."""
 
     def coordinates(self) -> np.ndarray:
         """A position for each row of the file; NaN for a row without values."""
@@ -47,6 +56,22 @@ class Result:
             f"Only {self.n_distinct:,} of the {n_rows:,} rows differ. Equal rows share one point.",
             scores,
         ]
+
+    def group_lines(self) -> list[str]:
+        """For the terminal: each group, unless they were not asked for and have nothing to say."""
+        from tsnekit.analysis.groups.record import summary
+
+        groups = self.groups
+        if groups is None or self.naming is None:
+            return []
+        is_telling = self.clusters is not None or groups.is_distinct.any() or groups.is_named.any()
+        return summary(groups, self.naming.shown_labels())[: None if is_telling else 1]
+
+    def for_each_row(self, of_groups: Sequence[str | None]) -> np.ndarray:
+        """Spreads a text for each group over the rows of the file."""
+        assert self.groups
+        codes = np.nan_to_num(self._for_all_rows(self.groups.labels), nan=-1).astype(np.intp)
+        return np.array([*of_groups, None], object)[codes]
 
     def refits(self) -> dict[str, np.ndarray]:
         """The maps of a full audit, with rows as in `coordinates`."""
@@ -86,18 +111,25 @@ class Result:
         return arrays
 
     def added(self) -> dict[str, pa.Array]:
-        """Our own columns, clusters or novelty first, under names that the carried ones leave free."""
+        """Our own columns, novelty or clusters first, under names that the carried ones leave free."""
         features = self.prepared.features
         added = {}
+        if self.novelty is not None:
+            added["novelty"] = self._for_all_rows(self.novelty)
         if self.clusters is not None:
             added["cluster"] = self._for_all_rows(self.clusters)
+        if self.groups and self.has_names:
+            added["cluster_name"] = self.for_each_row(self.groups.names)
+        added |= self.predicted
         if features.n_imputed.any():
             added["imputed"] = np.where(features.has_values, features.n_imputed, np.nan)
         columns = {
-            name: pa.array(values, from_pandas=True).cast(pa.int32()) for name, values in added.items()
+            name: pa.array(values, pa.large_string() if values.dtype == object else None, from_pandas=True)
+            for name, values in added.items()
         }
-        if self.novelty is not None:
-            columns = {"novelty": pa.array(self._for_all_rows(self.novelty), from_pandas=True)} | columns
+        columns |= {
+            name: columns[name].cast(pa.int32()) for name in ("cluster", "imputed") if name in columns
+        }
         names = unique_names([*self.prepared.carried, *columns])[len(self.prepared.carried) :]
         return dict(zip(names, columns.values(), strict=True))
 

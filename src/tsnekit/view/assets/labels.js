@@ -4,15 +4,17 @@ function annotations() {
   const { column, chosen } = state;
   if (!state.labels || (neighbors && state.clicked !== null)) return [];
   const naming = state.namedBy ?? (column && !column.ticks && !column.nGroups ? column : null);
-  const anchors = naming ? inView.slice(0, 400).map((point) => [point, 0]) : chosen ? [] : (column?.anchors ?? []);
+  const regions = (column ?? null) === (columns[manifest.color] ?? null) ? manifest.regions : [];
+  const groups = [...(column?.anchors ?? []), ...regions.map(([point, name]) => [point, Infinity, name])];
+  const anchors = naming ? inView.slice(0, 400).map((point) => [point, 0]) : chosen ? [] : groups;
   const onScreen = isOnScreen();
   const scale = pixelsPerUnit();
   const taken = [];
   const placed = [];
   const small = naming || column?.nGroups > 20 || map.clientWidth < 500;
-  for (const [point, radius] of anchors.filter(([point]) => isShown(point) && onScreen(point))) {
-    const text = shortened(valueAt(naming ?? column, point), map.clientWidth < 500 ? 20 : 36);
-    const width = text.length * (naming ? 6 : small ? 7 : 8) + 12;
+  for (const [point, radius, region] of anchors.filter(([point]) => isShown(point) && onScreen(point))) {
+    const text = shortened(region ?? valueAt(naming ?? column, point), map.clientWidth < 500 ? 20 : 36);
+    const width = text.length * (naming || region ? 6 : small ? 7 : 8) + 12;
     const [x, y, z] = axes.map((axis) => axis[point] * scale);
     const rivals = taken.filter(
       (box) => Math.abs(box.x - x) < (box.width + width) / 2 && !(state.solid && Math.abs(box.z - z) > 21),
@@ -31,10 +33,10 @@ function annotations() {
       xshift,
       yshift: rise,
       showarrow: false,
-      bgcolor: "#ffffffd0",
+      bgcolor: region ? "#ffffff90" : "#ffffffd0",
       borderpad: naming ? 0 : 2,
-      font: { size: small ? 11 : 13, weight: naming ? 400 : 700 },
-      ...(!naming && { bordercolor: column.colors[shadeOf(column, point)] }),
+      font: region ? { size: 12, style: "italic" } : { size: small ? 11 : 13, weight: naming ? 400 : 700 },
+      ...(!naming && !region && { bordercolor: column.colors[shadeOf(column, point)] }),
     });
     if (placed.length === (naming ? 50 : 100)) break;
   }
