@@ -65,6 +65,7 @@ def write_tube(rows):
 VERSION2 = {
     "table": ("clients.csv --columns length,debt,width,home", write_clients),
     "ranks": ("clients.csv --columns length,width,home --scale rank", write_clients),
+    "labels": ("clients.csv --columns length,width --labels home", write_clients),
     "counts": ("counts.h5ad", write_counts),
     "tube": ("tube.fcs --cofactor 100,CD4=200", write_tube),
 }
@@ -133,6 +134,14 @@ def test_a_map_of_version_2_prepares_rows_as_it_did(name):
         load(path).recipe_.apply(read_table(source)).values, stored_in(path, "data"), atol=1e-5
     )
     assert_new_rows_join_their_groups(path, source, write)
+
+
+def test_a_map_of_version_2_keeps_its_groups_and_labels():
+    write_clients(range(60, 90))
+    run("place version2-labels.tsne clients.csv -o placed.csv")
+    table = pd.read_csv("placed.csv")
+    assert table.home_predicted.tolist() == table.home.tolist()
+    assert table.cluster.tolist() == stored_in("version2-labels.tsne", "groups/codes")[:30].tolist()
 
 
 def assert_new_rows_join_their_groups(path, source, write):

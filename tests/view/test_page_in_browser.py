@@ -384,3 +384,12 @@ def test_notebook_frame_draws_new_points_over_an_old_line(show):
     frame.locator("body[data-ready]").wait_for()
     assert "3 rows · over 5 earlier rows in grey · one axis" in frame.locator("#status").inner_text()
     assert frame.locator("#map").evaluate("map => map.data.map(trace => trace.x.length)") == [5, 2]
+
+
+def test_regions_are_named_as_text(browser, tmp_path):
+    Y = CENTERS[np.arange(90) % 3] + np.random.default_rng(0).normal(size=(90, 2))
+    tab = Tab(browser, page(Y, regions=["<b>fonts", "games", None] * 30).html, tmp_path / "map.html")
+    tab.settle()
+    assert sorted(tab.page.locator(".annotation-text").all_text_contents()) == ["<b>fonts", "games"]
+    assert not tab.faults
+    tab.page.close()

@@ -61,7 +61,9 @@ class Predictor:
             )
         for place, (shares, calibration) in enumerate(zip(self._shares, self._calibrations, strict=True)):
             codes, support = winners(votes(shares, near.indices, near.is_link))
-            confidence = calibration.confidence(support, near.unexplained) * (novelty <= STRANGE)
+            confidence = calibration.confidence(support, near.unexplained) * (
+                novelty <= STRANGE ** (1 + self._fit.settings.distance.is_squared)
+            )
             answers[:, 1 + 2 * place] = np.where(confidence > 0, codes, NO_LABEL)
             answers[:, 2 + 2 * place] = confidence
         return answers
