@@ -158,7 +158,7 @@ def color_name(result: Result, among: Sequence[str]) -> str | None:
         if result.naming
         else likeliest_label(prepared.table, prepared.carried, among)
     )
-    if names := predicted or [label] * bool(label) or own[:1] * (result.novelty is not None):
+    if names := predicted or ([label] if label else []) or own[:1] * (result.novelty is not None):
         return names[0]
     return _distinct_name(result) if groups and groups.is_distinct.any() else None
 

@@ -85,9 +85,10 @@ def _are_adjacent(gaps: np.ndarray, detour: np.ufunc) -> np.ndarray:
 def _gaps(Y: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """Between the groups' facing sides, and on the diagonal each one's width."""
     members = [np.flatnonzero(labels == group) for group in range(count)]
-    probes = Y[
-        [rows[np.arange(_PROBES) * len(rows) // _PROBES] if len(rows) else [0] * _PROBES for rows in members]
+    places = [
+        rows[np.arange(_PROBES) * len(rows) // _PROBES] if len(rows) else [0] * _PROBES for rows in members
     ]
+    probes = Y[np.array(places)]
     gaps = np.empty((count, count))
     for group, own in enumerate(probes):
         lengths = np.linalg.norm(probes[:, :, None] - own, axis=3)
