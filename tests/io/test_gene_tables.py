@@ -84,6 +84,32 @@ def test_what_describes_the_cells_stays_beside_the_genes(frame):
     assert_holds(table, frame, list(cells.Cell_Index.astype(str)))
 
 
+@pytest.mark.parametrize("frame", [COUNTS.iloc[:40, -100:], COUNTS.iloc[:40]], ids=["narrow", "wide"])
+def test_scores_and_covariates_are_no_genes(frame):
+    others = {"S.Score": RNG.normal(size=40), "PC1": RNG.random(40), "replicate": 2, "Survival": 400, "x": 9}
+    cells = pd.concat([pd.DataFrame(others, frame.index), frame], axis=1)
+    for kept in (["S.Score", "PC1"], list(others)):
+        table = read(cells[[*kept, *frame.columns]].to_csv())
+        assert list(table.columns)[1:] == kept
+        assert_holds(table, frame)
+
+
+def test_facts_about_genes_are_no_cells_and_every_sample_is_one():
+    cells = COUNTS.iloc[:30, -100:]
+    assert_holds(read(cells.T.assign(GC=RNG.random(100), UMIs=cells.sum()).to_csv()), cells)
+    frame = (FEW + RNG.poisson(30 * FEW.mean())).set_axis(["wild type", *SAMPLES[1:]]).astype(float)
+    frame.iloc[-2:] *= 1.25  # estimated counts
+    assert_holds(read(frame.T.assign(Total=frame.sum()).to_csv()), frame)
+
+
+def test_amplicons_and_guides_are_no_barcodes():
+    amplicons = ["".join(RNG.choice(list("ACGT"), 250)) for _ in range(100)]
+    screen = FEW.T.set_axis(SAMPLES, axis=1).set_axis(BARCODES[:100]).assign(Gene=np.repeat(KNOWN[:25], 4))
+    for frame in (FEW.set_axis(SAMPLES).set_axis(amplicons, axis=1), screen):
+        table = read(frame.to_csv())
+        assert (table.matrix, table.n_rows) == (None, len(frame))
+
+
 def test_samples_with_identifiers_symbols_lengths_and_the_rows_of_htseq():
     frame = (FEW + RNG.poisson(30 * FEW.mean())).set_axis(SAMPLES).T
     ids = [f"ENSMUSG{i:011}.3" for i in range(100)]

@@ -100,6 +100,26 @@ def test_json_records(name, content):
     assert table.columns["text"].entries[3].as_py() == "line\n3"
 
 
+def test_vectors_of_quoted_numbers():
+    quoted = [list(map(str, row)) for row in X]
+    records = [{"price": i, "tags": ["a", "b"], "v": row} for i, row in enumerate(quoted)]
+    assert_vectors(read("\n".join(map(json.dumps, records)), "a.jsonl"))
+    assert_vectors(read("price,v\n" + "".join(f'{i},"{row}"\n' for i, row in enumerate(quoted)), "a.csv"))
+    quoted[30][2] = "oops"
+    with pytest.raises(ValueError, match="column 'v' holds something other than numbers"):
+        read(json.dumps(records), "a.json")
+
+
+def test_the_answers_of_an_embedding_service():
+    assert_vectors(read(json.dumps({"model": "m", "data": RECORDS}, indent=1), "a.json"))
+    batch = [
+        {"response": {"data": [record], "tokens": i * i}, "seconds": i / 7}
+        for i, record in enumerate(RECORDS)
+    ]
+    assert_vectors(read("\n".join(map(json.dumps, batch)), "a.jsonl"))
+    assert_vectors(read(json.dumps(batch), "a.json"))
+
+
 def test_a_null_in_a_json_vector_is_a_gap():
     assert_vectors(read('{"v": [null, 1.5, 2]}\n{"v": [3, 4, 5]}', "a.jsonl"), [[np.nan, 1.5, 2], [3, 4, 5]])
 

@@ -44,12 +44,15 @@ def fitted():
 
 def test_the_components_are_those_of_the_scaled_logarithms(fitted):
     scores = np.minimum((LOGS - LOGS.mean(axis=0)) / LOGS.std(axis=0), 10)
-    left, lengths, _ = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
-    edge = 600 * scores.var(axis=0).mean() * (1 + np.sqrt(1200 / 600)) ** 2
-    exact = left[:, :5] * np.sqrt(lengths[:5] ** 2 - np.sqrt(edge) * lengths[50])
+    scores -= scores.mean(axis=0)
+    weights = 1 / (scores**2).sum(axis=1)
+    covariance = np.cov(scores.T, aweights=weights, ddof=0)
+    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(covariance))
+    edge = variances.mean() * (1 + np.sqrt(1200 / 600)) ** 2
+    exact = scores @ axes[:, :5] * np.sqrt(1 - np.sqrt(edge * variances[50]) / variances[:5])
     values = fitted.features.values
     np.testing.assert_allclose(abs(values[:, :5]), abs(exact), atol=0.15)
-    assert values.shape == (600, 50) and (np.diff(values.std(axis=0)) < 1e-3).all()
+    assert values.shape == (600, 50) and (np.diff(values.std(axis=0)) < 0.02).all()
     assert purity(values) > 0.97 > 0.7 > purity(LOGS)
 
 
@@ -81,6 +84,24 @@ def test_every_form_of_the_same_cells_gives_the_same_features(fitted):
 def test_scaled_expression_and_panels_are_left_alone():
     for values in (LOGS - LOGS.mean(axis=0), LOGS[:, :80]):
         assert prepare(cells(values, GENES[: values.shape[1]])).features.values is values
+
+
+def test_no_abundant_protein_decides_the_map_of_a_panel_of_concentrations():
+    rng = np.random.default_rng(0)
+    amounts = np.exp(rng.normal(size=(6, 60))[TYPES] + rng.normal(size=(600, 60)) / 2)
+    amounts[:, 0] = rng.lognormal(10, 1, 600)
+    result = prepare(cells(amounts, GENES[:60]), Choices(color=["gene0"]))
+    assert purity(result.features.values) > 0.95 > 0.3 > purity(amounts)
+    assert result.shown_colors["gene0"].scale == "arcsinh"
+
+
+def test_the_shallowest_of_a_few_cells_do_not_lie_apart():
+    rng = np.random.default_rng(0)
+    rates = rng.lognormal(-1, 1.5, 400) * rng.lognormal(0, 0.7, (3, 400))[np.arange(150) % 3]
+    points = prepare(cells(rng.poisson(rates * rng.lognormal(0, 0.8, (150, 1))), GENES[:400])).features.values
+    distances, nearest = NearestNeighbors(n_neighbors=10).fit(points).kneighbors()
+    spacings = distances.mean(axis=1)
+    assert (spacings > 2 * spacings[nearest].mean(axis=1)).mean() < 0.02
 
 
 def test_a_few_samples_keep_all_their_genes():

@@ -118,6 +118,39 @@ def test_a_coloured_column_stays_out_unless_it_is_named_or_part_of_a_series():
     assert "x3" not in prepared(series, color=["x3"], exclude=["x3"]).recipe.columns
 
 
+@pytest.mark.parametrize(
+    "panel",
+    [
+        ["pS6", "CD3", "Vimentin", "CD4", "HLA-DR"],
+        ["cd3", "cd45ra", "p_s6", "hla_dr"],
+        ["FSC-A", "Comp-FITC-A :: Perforin", "Comp-PE-A :: Viability"],
+        ["Vimentin(Nd142)Di", "142Nd_CD19 (v)", "Er168Di"],
+    ],
+)
+def test_colouring_a_table_by_a_marker_does_not_change_its_features(panel):
+    markers = dict(zip(panel, rng.lognormal(5, 1.5, (len(panel), N)), strict=True))
+    columns = markers | {"survival": rng.lognormal(5, 1, N)}
+    result = prepared(columns, color=[*panel, "survival"])
+    np.testing.assert_array_equal(result.features.values, prepared(markers).features.values)
+    skewed = np.argmax(result.recipe.scaling.cofactors)
+    shown = result.shown_colors[panel[skewed]]
+    assert shown.scale == "arcsinh"
+    np.testing.assert_allclose(
+        np.sinh(shown.values) * result.recipe.scaling.cofactors[skewed], markers[panel[skewed]]
+    )
+
+
+def test_a_count_of_cells_in_a_clinical_table_may_be_an_outcome():
+    columns = MEASURED | {"CD4": rng.normal(400, 90, N), "CD8": rng.normal(900, 90, N)}
+    assert prepared(columns, color=["CD4"]).recipe.columns == ["length", "mass", "CD8"]
+
+
+def test_among_counts_a_coloured_gene_stays_and_a_coloured_outcome_does_not():
+    genes = dict(zip(["unc-4", "ceh-13", "lin-39"], rng.poisson(5, (3, N)), strict=True))
+    result = prepared(genes | {"pseudotime": rng.random(N)}, scale="counts", color=["pseudotime,unc-4"])
+    assert result.recipe.columns == list(genes)
+
+
 def test_choices_are_checked():
     assert prepared(MEASURED, columns="mass").recipe.columns == ["mass"]
     with pytest.raises(ValueError, match="scale='log' is none of"):

@@ -76,6 +76,10 @@ def as_matrix(array: Any, what: str) -> Any:
     return array if array.ndim == 2 else array.reshape(len(array), math.prod(array.shape[1:]))
 
 
+def dense(values: Any) -> np.ndarray:
+    return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+
+
 def holds_counts(values: Any) -> bool:
     """Whether a dense or sparse matrix has only whole numbers, and none below zero."""
     stored = values if isinstance(values, np.ndarray) else values.data

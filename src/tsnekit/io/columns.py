@@ -90,10 +90,10 @@ def as_text(entries: pa.Array) -> pa.Array:
 def _arrow_columns(named: Iterable[tuple[str, Any]]) -> dict[str, pa.Array]:
     pairs = list(named)
     names = unique_names(name for name, _ in pairs)
-    return {name: _to_arrow(values) for name, (_, values) in zip(names, pairs, strict=True)}
+    return {name: to_arrow(values) for name, (_, values) in zip(names, pairs, strict=True)}
 
 
-def _to_arrow(values: Any) -> pa.Array:
+def to_arrow(values: Any) -> pa.Array:
     if isinstance(values, np.ndarray):
         values = values.astype(np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("="))
     if not isinstance(values, pa.Array | pa.ChunkedArray):

@@ -1,7 +1,9 @@
-"""Tells from names whether they are those of genes, or of cells."""
+"""Tells from names whether they are those of genes, of cells, or of what describes either."""
 
 import re
 from collections.abc import Sequence
+
+from tsnekit.io.table import ROW_NAME
 
 # Ensembl, FlyBase, WormBase, TAIR and SGD identifiers, and the numbered genes of simulations.
 _IDENTIFIER = re.compile(
@@ -22,7 +24,33 @@ _BASES = re.compile("[ACGT]{6,}|[acgt]{6,}")
 FEWEST_GENES = 50
 _FEWEST_FAMILIES, _LEAST_FAMILY_SHARE = 5, 0.05
 _SAMPLE = 500  # names, which are enough to measure these shares
-_SHORTEST_BARCODE = 12  # Drop-seq's. Shorter runs of bases are k-mers.
+# From Drop-seq's to those of split pools. Shorter runs of bases are k-mers, and longer ones amplicons.
+_BARCODE_LENGTHS = range(12, 61)
+
+MOST_LABELS = 20
+"""The columns that describe the rows are sought among this many at each end of a table."""
+
+GENE_HEADING = re.compile(
+    r"((ensembl|entrez|hgnc|ncbi|external)[-_. ]?)?gene(s|[-_. ]?(id|name|symbol)s?)?"
+    r"|(ensembl|entrez|transcript)[-_. ]?id|ensembl|entrez|id_ref",
+    re.I,
+)
+_ABOUT_GENES = re.compile(
+    r"((gene|tx|transcript|exon|effective)[-_. ]?)?(chr(om\w*)?|start|end|strand|length|width)"
+    r"([-_. ]pos\w*)?|total|sum|mean|average",
+    re.I,
+)
+_ABOUT_CELLS = re.compile(
+    r"((?!wild).*[-_. ]|cell|sample)?(index|idx|id|barcodes?|labels?|class|clusters?|type|batch|group"
+    r"|condition)|sample|donor|patient|age|sex|(pseudo)?time|day|stage|target|[xy]"
+    r"|leiden|louvain|(t-?sne|umap)[-_. ]?\w"
+    rf"|(n|total)_?(count|feature|gene|umi).*|(percent|pct)[_.].*|{ROW_NAME}|unnamed.*",
+    re.I,
+)
+# Among symbols, several words are something else. So is one word in a letter case that few symbols have.
+_PHRASE = re.compile(r"[a-z]{2}[_ ][a-z#]\D*$")
+_WORDS = ((r"[a-z]{3,}([._ ]\D*)?", "[a-z]"), (r"[A-Z][a-z]{3,}([._ ]\D*)?", "[A-Z][a-z]"))
+_FEW = 0.1
 
 
 def symbol_in(name: str) -> str:
@@ -62,7 +90,24 @@ def are_spelt_like_genes(names: Sequence[str]) -> bool:
 def are_barcodes(names: Sequence[str]) -> bool:
     names = _sample(names)
     lengths = (sum(map(len, _BASES.findall(name))) for name in set(names))
-    return sum(length >= _SHORTEST_BARCODE for length in lengths) > 0.8 * len(names)
+    return sum(length in _BARCODE_LENGTHS for length in lengths) > 0.8 * len(names)
+
+
+def label_names(names: Sequence[str]) -> set[str]:
+    """The columns that describe a row, and hold neither a gene nor a sample, even if they are numbers."""
+    # In the middle of a wide table, y or Age is a gene.
+    edges = {*names[:MOST_LABELS], *names[-MOST_LABELS:]}
+    patterns = (_ABOUT_CELLS, _ABOUT_GENES, GENE_HEADING)
+    labels = {name for name in edges if any(pattern.fullmatch(name) for pattern in patterns)}
+    if are_barcodes(names):
+        return labels | {name for name in edges if not _BASES.search(name)}
+    if are_genes(names):
+        phrases = {name for name in names if _PHRASE.search(symbol_in(name))}
+        labels |= phrases if len(phrases) < _FEW * len(names) else set()
+        for word, in_its_case in _WORDS:
+            if sum(bool(re.match(in_its_case, name)) for name in names) < _FEW * len(names):
+                labels |= {name for name in edges if re.fullmatch(word, name)}
+    return labels
 
 
 def _sample(names: Sequence[str]) -> Sequence[str]:

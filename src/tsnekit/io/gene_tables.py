@@ -11,35 +11,25 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse
 
-from tsnekit.io.arrays import holds_counts
+from tsnekit.io.arrays import dense, holds_counts
 from tsnekit.io.columns import as_text, side_columns
-from tsnekit.io.gene_names import FEWEST_GENES, are_barcodes, are_genes, are_spelt_like_genes, symbol_in
+from tsnekit.io.gene_names import (
+    FEWEST_GENES,
+    GENE_HEADING,
+    MOST_LABELS,
+    are_barcodes,
+    are_genes,
+    are_spelt_like_genes,
+    label_names,
+    symbol_in,
+)
 from tsnekit.io.table import ROW_NAME, Column, ReadOptions, StoredMatrix, Table, listed, unique_names
 from tsnekit.runtime.wording import option
 
 GeneAxis = Literal["rows", "columns"]
 
-MOST_LABELS = 20
-"""The columns that describe the rows are sought among this many at each end of a table."""
-
 _FEATURE_COUNTS = {"geneid", "chr", "start", "end", "strand", "length"}
-_GENE_HEADING = re.compile(
-    r"((ensembl|entrez|hgnc|ncbi|external)[-_. ]?)?gene(s|[-_. ]?(id|name|symbol)s?)?"
-    r"|(ensembl|entrez|transcript)[-_. ]?id|ensembl|entrez|id_ref",
-    re.I,
-)
 _COMPONENT = re.compile(r"(pc|dim\w*|comp\w*|emb\w*|latent|factor)[-_. ]?\d+", re.I)
-_ABOUT_GENES = re.compile(
-    r"((gene|tx|transcript|exon|effective)[-_. ]?)?(chr(om\w*)?|start|end|strand|length|width)"
-    r"([-_. ]pos\w*)?",
-    re.I,
-)
-_ABOUT_CELLS = re.compile(
-    r"((.*[-_. ])|cell|sample)?(index|idx|id|barcodes?|labels?|class|clusters?|type|batch|group|condition)"
-    r"|sample|donor|patient|age|sex|time|day|stage|target|y|leiden|louvain|(t-?sne|umap)[-_. ]?\w"
-    rf"|(n|total)_?(count|feature|gene|umi).*|(percent|pct)[_.].*|{ROW_NAME}|unnamed.*",
-    re.I,
-)
 # HTSeq and STAR count the reads that belong to no gene in rows like these.
 _NO_GENE = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")
 _MANY_SAMPLES = 30  # A table of facts about genes has fewer numeric columns.
@@ -56,28 +46,27 @@ class Block:
     others: Mapping[str, Column]
 
 
-def label_names(names: list[str]) -> set[str]:
-    """The columns that describe a row, and hold neither a gene nor a sample, even if they are numbers."""
-    # In the middle of a wide table, y or Age is a gene.
-    edges = {*names[:MOST_LABELS], *names[-MOST_LABELS:]}
-    patterns = (_ABOUT_CELLS, _ABOUT_GENES, _GENE_HEADING)
-    labels = {name for name in edges if any(pattern.fullmatch(name) for pattern in patterns)}
-    # Among symbols, a name of several words is something else.
-    wordy = {name for name in names if re.search(r"[a-z]{2}[_ ][a-z#]\D*$", symbol_in(name))}
-    return labels | wordy if len(wordy) < 0.1 * len(names) and are_genes(names) else labels
-
-
 def may_be_expression(names: list[str], others: Mapping[str, Column]) -> bool:
     """A first look, at the names alone."""
     lists = [names, *(_texts(column, _SAMPLE_ROWS) for column in list(others.values())[:MOST_LABELS])]
     tests = (are_genes, are_spelt_like_genes, are_barcodes)
-    return any(map(_GENE_HEADING.fullmatch, others)) or any(test(texts) for texts in lists for test in tests)
+    return any(map(GENE_HEADING.fullmatch, others)) or any(test(texts) for texts in lists for test in tests)
+
+
+def strays_among_counts(values: Any) -> np.ndarray:
+    """The places of a few columns that cannot be counts where the rest are, such as a score for each cell."""
+    sample = np.nan_to_num(dense(values[:: values.shape[0] // _SAMPLE_ROWS + 1]))
+    is_stray = ((sample < 0) | (sample != np.rint(sample))).any(axis=0)
+    n_counted = np.count_nonzero(~is_stray & sample.any(axis=0))
+    are_few = 0 < is_stray.sum() <= min(MOST_LABELS, n_counted / 3)
+    # In a merged study, some samples' counts may be estimates.
+    return np.flatnonzero(is_stray & (are_few and not _are_alike(sample)))
 
 
 def gene_axis(block: Block, options: ReadOptions) -> GeneAxis | None:
     """Where the genes of an expression table stand; None for any other table."""
     values = block.values[:: block.values.shape[0] // _SAMPLE_ROWS + 1]
-    values = np.nan_to_num(_dense(values))
+    values = np.nan_to_num(dense(values))
     row_names = {
         name: _texts(column, _SAMPLE_ROWS) for name, column in list(block.others.items())[:MOST_LABELS]
     }
@@ -85,7 +74,9 @@ def gene_axis(block: Block, options: ReadOptions) -> GeneAxis | None:
         if are_genes(block.names) or (are_spelt_like_genes(block.names) and _are_gene_counts(values)):
             return "columns"
         is_counted = len(block.names) >= _FEWEST_ANTIBODIES and holds_counts(values)
-        if is_counted and any(map(are_barcodes, row_names.values())):
+        # Beside a column of genes, runs of bases are guides or probes.
+        is_screen = any(map(GENE_HEADING.fullmatch, row_names))
+        if is_counted and not is_screen and any(map(are_barcodes, row_names.values())):
             return "columns"
     if options.transpose is False:
         return None
@@ -141,7 +132,7 @@ def _turned(block: Block) -> tuple[Block, list[str] | None, list[str]]:
     symbols = max(lists, key=are_spelt_like_genes)
     # The first rows may describe the cells, with the number of a cluster or a plate.
     labels = label_names(symbols).intersection(symbols[:MOST_LABELS])
-    rows = [(name, _dense(block.values[[i]])[0]) for i, name in enumerate(symbols) if name in labels]
+    rows = [(name, dense(block.values[[i]])[0]) for i, name in enumerate(symbols) if name in labels]
     heading = "barcode" if are_barcodes(block.names) else "sample"
     columns = side_columns([(heading, block.names), *rows], "from the header")
 
@@ -151,10 +142,6 @@ def _turned(block: Block) -> tuple[Block, list[str] | None, list[str]]:
     ids = next((unique_names(other[i] for i in kept) for other in lists if other is not symbols), None)
     skipped = [name for name, c in block.others.items() if c.numbers is not None and name not in headings]
     return Block(values.T, names, columns), ids, skipped
-
-
-def _dense(values: Any) -> np.ndarray:
-    return values.toarray() if scipy.sparse.issparse(values) else values
 
 
 def _texts(column: Column, most: int | None = None) -> list[str]:
@@ -167,7 +154,7 @@ def _gene_columns(block: Block) -> list[str]:
     found = []
     for name, column in list(block.others.items())[:MOST_LABELS]:
         texts = _texts(column)
-        is_named = _GENE_HEADING.fullmatch(name) and (len(texts) >= FEWEST_GENES or _is_feature_counts(block))
+        is_named = GENE_HEADING.fullmatch(name) and (len(texts) >= FEWEST_GENES or _is_feature_counts(block))
         if (is_named or are_genes(texts)) and len(set(texts)) > len(texts) / 2:
             found.append(name)
     return found
@@ -201,4 +188,4 @@ def _compact(values: Any) -> Any:
     stored = values.data if scipy.sparse.issparse(values) else values
     if np.count_nonzero(stored) < values.shape[0] * values.shape[1] / 2 and not np.isnan(stored).any():
         return scipy.sparse.csr_array(values)
-    return np.ascontiguousarray(_dense(values))
+    return np.ascontiguousarray(dense(values))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tsnekit.io.arrays import as_matrix, holds_counts
+from tsnekit.io.arrays import as_matrix, dense, holds_counts
 from tsnekit.io.columns import frame_columns, side_columns
 from tsnekit.io.table import Column, Genes, ReadOptions, Source, StoredMatrix, Table, listed, unique_names
 from tsnekit.runtime.extras import import_extra
@@ -175,8 +175,7 @@ def _read_genes(source: Source, place: str, known: list[str], names: list[str]) 
         values = np.zeros((_shape(file, place)[0], len(names)), np.float32)
         for rows, columns, block in _blocks(file, place):
             inside = np.flatnonzero((wanted >= columns.start) & (wanted < columns.stop))
-            found = block[:, wanted[inside] - columns.start]
-            values[rows, inside] = found.toarray() if scipy.sparse.issparse(found) else found
+            values[rows, inside] = dense(block[:, wanted[inside] - columns.start])
     return side_columns(zip(names, values.T, strict=True), f"genes of {place.partition('/')[0]}")
 
 

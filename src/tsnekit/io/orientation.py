@@ -7,13 +7,14 @@ import pyarrow as pa
 import scipy.sparse
 
 from tsnekit.io.columns import as_text, build_table, side_columns
+from tsnekit.io.gene_names import label_names
 from tsnekit.io.gene_tables import (
     Block,
     expression_table,
     gene_axis,
     has_genes_in_rows,
-    label_names,
     may_be_expression,
+    strays_among_counts,
 )
 from tsnekit.io.table import ROW_NAME, Column, ReadOptions, StoredMatrix, Table, unique_names
 from tsnekit.runtime.wording import option, row
@@ -38,6 +39,10 @@ def _as_expression(table: Table, options: ReadOptions) -> Table | None:
     if len(numeric) < 2 or not may_be_expression(list(numeric), others):
         return None
     values = np.array([column.numbers for column in numeric.values()], np.float32).T
+    if len(strays := strays_among_counts(values)):
+        numeric = {name: column for i, (name, column) in enumerate(numeric.items()) if i not in strays}
+        others = {name: column for name, column in table.columns.items() if name not in numeric}
+        values = np.delete(values, strays, axis=1)
     block = Block(values, list(numeric), others)
     if (axis := gene_axis(block, options)) is None:
         if options.transpose is None and has_genes_in_rows(block):

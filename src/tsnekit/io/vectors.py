@@ -17,12 +17,14 @@ _DENSE = 1  # Spark's "type" of a vector. A sparse one has 0.
 
 def vector_length(entry: str) -> int:
     """How many numbers an entry of text lists in brackets; 0 for any other text."""
-    match = _VECTOR.match(entry.strip())
+    match = _VECTOR.match(entry.strip().replace('"', "").replace("'", ""))
     return len(match[0].replace(",", " ").strip("[](){} ").split()) if match else 0
 
 
 def vector_width(entries: pa.Array) -> int:
     """The length that most of the first entries share, if they are lists of numbers; else 0."""
+    if _holds_texts(entries.type):  # Not a slice, whose cast would visit all the other entries too.
+        entries = _unquoted(entries.take(np.flatnonzero(entries.is_valid())[:20]))
     if _is_from_spark(entries):
         head = entries.drop_null()[:20].to_pylist()
         lengths = [len(vector["values"]) if vector["type"] == _DENSE else vector["size"] for vector in head]
@@ -43,20 +45,27 @@ def read_vectors(name: str, entries: pa.Array) -> StoredMatrix:
         if pc.any(pc.not_equal(pc.struct_field(entries, "type"), _DENSE)).as_py():
             return StoredMatrix(name, _sparse_from_spark(name, entries), kind="vectors")
         entries = pc.struct_field(entries, "values")
+    if _holds_texts(entries.type) and not _holds_numbers((entries := _unquoted(entries)).type):
+        raise ValueError(f"A vector in column {name!r} holds something other than numbers.")
     lengths, numbers = _as_lists(entries if _holds_numbers(entries.type) else _split(name, entries))
     filled = lengths > 0
-    width = int(np.bincount(lengths[filled]).argmax())
-    if len(odd := np.flatnonzero(filled & (lengths != width))):
-        raise ValueError(
-            f"Column {name!r} has a vector of {lengths[odd[0]]} numbers in {row(odd[0])}, "
-            f"where the others have {width}."
-        )
+    width = _common_width(name, lengths, filled)
     values = numbers.to_numpy(zero_copy_only=False).reshape(-1, width)
     if not filled.all():
         with_gaps = np.full((len(filled), width), np.nan, np.result_type(values, np.float32))
         with_gaps[filled] = values
         values = with_gaps
     return StoredMatrix(name, values, kind="vectors")
+
+
+def _common_width(name: str, lengths: np.ndarray, among: np.ndarray) -> int:
+    width = int(np.quantile(lengths[among], 0.5, method="lower"))
+    if len(odd := np.flatnonzero(among & (lengths != width))):
+        raise ValueError(
+            f"Column {name!r} has a vector of {lengths[odd[0]]} numbers in {row(odd[0])}, "
+            f"where the others have {width}."
+        )
+    return width
 
 
 def _split(name: str, text: pa.Array) -> pa.Array:
@@ -66,11 +75,25 @@ def _split(name: str, text: pa.Array) -> pa.Array:
             "their numbers are lost. Save them again as lists, or in Parquet."
         )
     inside = pc.struct_field(pc.extract_regex(text, r"^[^\[({]*[\[({]+\s*(?P<numbers>[^\])}]+)"), 0)
-    spaced = pc.ascii_trim_whitespace(pc.replace_substring(inside, ",", " "))
+    for mark in ",\"'":
+        inside = pc.replace_substring(inside, mark, " ")
+    spaced = pc.ascii_trim_whitespace(inside)
     try:
         return pc.ascii_split_whitespace(spaced).cast(pa.large_list(pa.float64()))
     except pa.ArrowInvalid as error:
         raise ValueError(f"A vector in column {name!r} holds something other than numbers. {error}") from None
+
+
+def _holds_texts(kind: pa.DataType) -> bool:
+    return isinstance(kind, _LISTS) and kind.value_type in (pa.string(), pa.large_string())
+
+
+def _unquoted(entries: pa.Array) -> pa.Array:
+    """Lists of text as lists of numbers, if that is all that they spell."""
+    try:
+        return entries.cast(pa.large_list(pa.float64()))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return entries
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:
@@ -106,12 +129,7 @@ def _sparse_from_spark(name: str, entries: pa.Array) -> Any:
     lengths, numbers = _as_lists(pc.struct_field(entries, "values"))
     is_dense = np.asarray(pc.struct_field(entries, "type").fill_null(_DENSE)) == _DENSE
     sizes = np.where(is_dense, lengths, np.asarray(pc.struct_field(entries, "size").fill_null(0)))
-    width = int(np.median(sizes))
-    if len(odd := np.flatnonzero(sizes != width)):
-        raise ValueError(
-            f"Column {name!r} has a vector of {sizes[odd[0]]} numbers in {row(odd[0])}, "
-            f"where the others have {width}."
-        )
+    width = _common_width(name, sizes, np.ones(len(sizes), bool))
     starts = np.r_[0, np.cumsum(lengths)]
     places = np.arange(len(numbers)) - np.repeat(starts[:-1], lengths)
     places[np.repeat(~is_dense, lengths)] = _as_lists(pc.struct_field(entries, "indices"))[1]

@@ -11,13 +11,13 @@ import scipy.sparse
 
 from tsnekit.io.columns import build_table
 from tsnekit.io.delimited import SEPARATORS, split_rows
+from tsnekit.io.gene_names import MOST_LABELS, label_names
 from tsnekit.io.gene_tables import (
-    MOST_LABELS,
     Block,
     expression_table,
     gene_axis,
-    label_names,
     may_be_expression,
+    strays_among_counts,
 )
 from tsnekit.io.number_lines import PIECE, parse_lines
 from tsnekit.io.numbers import WORD, entry_kinds
@@ -57,9 +57,13 @@ def read_wide_expression(source: Source, options: ReadOptions) -> Table | None:
                 return None
             if options.use:
                 raise ValueError(f"{option('use', options.use)}: the file is one table, without such a part.")
-            if rests and (values := parse_lines(rests, sep, len(names))) is None:
+            if not rests:
+                continue
+            if (values := parse_lines(rests, sep, len(names))) is None:
                 return None
-            pieces += [_sparse(values)] if rests and values is not None else []
+            if not pieces and len(strays_among_counts(values)):
+                return None
+            pieces.append(_sparse(values))
             require(16 * sum(part.nnz for part in pieces), "Reading this table", "Save it as .h5ad.")
     block = Block(scipy.sparse.vstack(pieces, "csr"), names, _columns(label_headings, labels))
     axis = gene_axis(block, options)

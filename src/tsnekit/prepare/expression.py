@@ -17,10 +17,11 @@ N_GENES = 3000  # as in Seurat's SCTransform; in shallow counts, 2,000 miss the 
 N_COMPONENTS = 50
 MOST_FITTED_CELLS = 50_000
 _LARGEST_PANEL = 500  # genes, as in targeted and spatial assays
-_LARGEST_LOG = 30  # log2 of a billion
+LARGEST_LOG = 30  # log2 of a billion
 _MOST_Z = 10  # as in scanpy and Seurat, so that a gene seen in three cells does not make them an island
 _MOST_FITTED_VALUES = 30_000_000  # of the chosen genes; deep counts need fewer cells
 _LEAST_SIGNAL = 0.01  # so that every component is kept for other tools, and pure noise still has a map
+_MOST_WEIGHT = 4  # times the median cell's, so that nearly empty cells do not take over
 _BLOCK_VALUES = 1 << 20
 
 
@@ -42,7 +43,7 @@ def level_of(values: Any) -> Level:
             return Level.SCALED
         whole = whole and is_whole(block[block > 0])
         largest = np.fmax.reduce(block, axis=None, initial=largest)
-    return Level.COUNTS if whole else Level.NORMALIZED if largest > _LARGEST_LOG else Level.LOGS
+    return Level.COUNTS if whole else Level.NORMALIZED if largest > LARGEST_LOG else Level.LOGS
 
 
 @dataclass(frozen=True)
@@ -192,14 +193,23 @@ def _denoised_axes(blocks: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     """The mean of these sparse rows, and their leading axes, each shortened by its share of noise.
 
     The later components of counts are mostly sampling noise, and at full length they blur small cell types.
+    Each cell has the same say in the axes. Otherwise the shallowest, whose noise is largest, get an axis
+    each, and then lie far from all other cells.
     """
     n_cells, n_genes = sum(block.shape[0] for block in blocks), blocks[0].shape[1]
-    center = np.sum([block.sum(axis=0, dtype=np.float64) for block in blocks], axis=0) / n_cells
+    mean = np.sum([block.sum(axis=0, dtype=np.float64) for block in blocks], axis=0) / n_cells
+    squares = [block.power(2).sum(axis=1) - 2 * (block @ mean) + mean @ mean for block in blocks]
+    usual = np.median(np.concatenate(squares))
+    weights = [(usual / square.clip(usual / _MOST_WEIGHT)).astype(np.float32) for square in squares]
+    weighed, total_weight = list(zip(blocks, weights, strict=True)), np.concatenate(weights).sum(dtype=float)
+    center = np.sum([weight @ block for block, weight in weighed], axis=0, dtype=np.float64) / total_weight
 
     def covariance_times(basis: np.ndarray) -> np.ndarray:
         narrow, shift = np.ascontiguousarray(basis, np.float32), (center @ basis).astype(np.float32)
-        parts = parallel.each(lambda block: block.T @ (block @ narrow - shift), blocks)
-        return np.asarray(np.sum(parts, axis=0, dtype=np.float64)) / n_cells
+        parts = parallel.each(
+            lambda pair: pair[0].T @ ((pair[0] @ narrow - shift) * pair[1][:, None]), weighed
+        )
+        return np.asarray(np.sum(parts, axis=0, dtype=np.float64)) / total_weight
 
     # Subspace iteration. The last axes converge slowly, but they are the ones that count least.
     product = np.random.default_rng(0).normal(size=(n_genes, min(n_genes, N_COMPONENTS + 30)))
@@ -210,9 +220,9 @@ def _denoised_axes(blocks: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     variances, axes = variances[::-1].clip(1e-12), (basis @ turn[:, ::-1]).T[:N_COMPONENTS]
     # Noise would end at the Marchenko-Pastur edge if it were normal. Below the edge there is still some
     # signal, down to the first axis that is left out, and the middle did best on deep and shallow counts.
-    total = sum(np.square(block.data).sum(dtype=np.float64) for block in blocks) / n_cells - center @ center
+    total = np.concatenate(weights) @ np.concatenate(squares) / total_weight - np.square(center - mean).sum()
     edge = total / n_genes * (1 + np.sqrt(n_genes / n_cells)) ** 2
     noise = min(edge, np.sqrt(edge * variances[min(N_COMPONENTS, len(variances) - 1)]))
     signal = (1 - noise / variances[: len(axes)]).clip(_LEAST_SIGNAL)
     signs = np.sign(axes[range(len(axes)), abs(axes).argmax(axis=1)])
-    return center, axes * (signs * np.sqrt(signal))[:, None]
+    return mean, axes * (signs * np.sqrt(signal))[:, None]

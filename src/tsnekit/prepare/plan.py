@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tsnekit.io.arrays import dense
 from tsnekit.io.table import Table, listed
 from tsnekit.prepare import scaling
 from tsnekit.prepare.categories import NO_CATEGORY, categories_of, is_text
 from tsnekit.prepare.channels import is_mass
 from tsnekit.prepare.cytometry import choose_transform
-from tsnekit.prepare.expression import N_COMPONENTS, Expression, Level, level_of
+from tsnekit.prepare.expression import LARGEST_LOG, N_COMPONENTS, Expression, Level, level_of
 from tsnekit.prepare.missing import Gaps, column_medians, refuse_missing_codes, without_na
 from tsnekit.prepare.prepared import Prepared, by_role
 from tsnekit.prepare.recipe import Features, Recipe
@@ -154,12 +155,7 @@ def _usual_scaling(recipe: Recipe, values: Any, table: Table) -> tuple[ZScores |
         return None, "mass cytometry" if is_mass(table.cytometry) else "flow cytometry"
     if recipe.matrix and table.matrix:
         if table.matrix.kind in ("expression", "counts"):
-            level = _level(recipe, values, table)
-            is_wide = values.shape[1] > _PANEL
-            normalize = level == Level.COUNTS or (level == Level.NORMALIZED and is_wide)
-            if normalize or (level == Level.LOGS and is_wide and values.shape[0] > N_COMPONENTS):
-                return Expression.fit(values, level, normalize), level
-            return None, level if is_wide else "an array"
+            return _expression_scaling(values, _level(recipe, values, table))
         if table.matrix.kind == "vectors":
             return None, "vectors"
         is_measured = isinstance(values, np.ndarray) and not are_components(recipe.columns)
@@ -177,6 +173,17 @@ def _usual_scaling(recipe: Recipe, values: Any, table: Table) -> tuple[ZScores |
         return ZScores.robust(values), "some values lie far out"
     require(10 * values.size, "Scaling the features", f"Give {option('scale', 'none')}.")
     return ZScores.robust(values), "mixed units"
+
+
+def _expression_scaling(values: Any, level: Level) -> tuple[ZScores | Expression | None, str]:
+    if level is not Level.COUNTS and values.shape[1] <= _PANEL:
+        # Concentrations and intensities span decades, so the most abundant would decide the map.
+        if values.max() > LARGEST_LOG:
+            return ZScores.robust(dense(values)), "a panel on a linear scale"
+        return None, "a panel on a log-like scale"
+    if level is Level.SCALED or (level is Level.LOGS and values.shape[0] <= N_COMPONENTS):
+        return None, level
+    return Expression.fit(values, level, normalize=level is not Level.LOGS), level
 
 
 def _level(recipe: Recipe, values: Any, table: Table) -> Level:

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsnekit.io.arrays import dense
 from tsnekit.io.table import Table, counted, listed
 from tsnekit.prepare.cytometry import channel_roles, choose_transform
 from tsnekit.prepare.expression import Expression, Level, level_of, row_totals, usual_depth
+from tsnekit.prepare.marker_names import markers_among
 from tsnekit.prepare.names import matrix_names
 from tsnekit.prepare.recipe import Features, Recipe
 from tsnekit.prepare.roles import Role, Roles
+from tsnekit.prepare.scaling import ZScores
 from tsnekit.prepare.selection import Choices
 
 _LOGS = "log-normalised"
@@ -88,11 +91,7 @@ class Prepared:
         """Features as an analyst reads them: in their own units, markers transformed, counts as logs."""
         place = {name: i for i, name in enumerate(self.recipe.columns)}
         values = self.measured[:, [place[name] for name in names]]
-        markers = self.recipe.markers
-        return {
-            name: Shown(column, markers.scale_name(name)) if markers else self._gene(column)
-            for name, column in zip(names, dense(values).T, strict=True)
-        }
+        return {name: self._shown(name, column) for name, column in zip(names, dense(values).T, strict=True)}
 
     @cached_property
     def shown_colors(self) -> dict[str, Shown]:
@@ -139,6 +138,23 @@ class Prepared:
             variances[np.setdiff1d(range(len(variances)), steps.genes)] = 0
         return variances
 
+    def _shown(self, name: str, column: np.ndarray) -> Shown:
+        if markers := self.recipe.markers:
+            return Shown(column, markers.scale_name(name))
+        if cofactor := self._cofactors.get(name):
+            return Shown(np.arcsinh(column / cofactor), "arcsinh")
+        return self._gene(column)
+
+    @cached_property
+    def _cofactors(self) -> dict[str, float]:
+        """Of a table's markers or panel of genes. Other amounts are shown in their own units."""
+        recipe, matrix = self.recipe, self.table.matrix
+        if not isinstance(recipe.scaling, ZScores) or recipe.scaling.cofactors is None:
+            return {}
+        is_panel = recipe.matrix and matrix and matrix.kind == "expression"
+        markers = set(recipe.columns) if is_panel else markers_among(recipe.columns)
+        return {n: c for n, c in zip(recipe.columns, recipe.scaling.cofactors, strict=False) if n in markers}
+
     def _gene(self, column: np.ndarray, totals: np.ndarray | None = None) -> Shown:
         """A column of the matrix on the scale of the map, if they are expression."""
         if not isinstance(steps := self.recipe.scaling, Expression):
@@ -158,7 +174,3 @@ def by_role(carried: Roles) -> dict[str, list[str]]:
     for name, role in carried.items():
         groups[role].append(name)
     return groups
-
-
-def dense(values: Any) -> np.ndarray:
-    return values.toarray() if hasattr(values, "toarray") else np.asarray(values)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tsnekit.io.arrays import dense
 from tsnekit.io.table import StoredMatrix, Table, counted, listed
 from tsnekit.prepare.categories import category_codes
 from tsnekit.prepare.cytometry import MarkerTransform
@@ -131,7 +132,7 @@ class Recipe:
         if not isinstance(self.scaling, Expression | None) or self.categories:
             width = values.shape[1] + sum(map(len, self.categories.values()))
             require(10 * values.shape[0] * width, "Scaling the features", f"Give {option('scale', 'none')}.")
-            values = values if isinstance(values, np.ndarray) else values.toarray()
+            values = dense(values)
         if self.scaling:
             values = self.scaling.apply(values)
         if self.categories:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from tsnekit.io.gene_names import label_names
 from tsnekit.io.table import Table, listed
 from tsnekit.prepare.cofactors import Cofactors
+from tsnekit.prepare.marker_names import markers_among
 from tsnekit.prepare.missing import without_na
 from tsnekit.prepare.names import aliases, match_names, matrix_names
 from tsnekit.prepare.roles import Role, Roles, column_roles, matrix_roles, roles_beside_matrix
@@ -96,11 +98,9 @@ def select(table: Table, choices: Choices, as_they_stand: bool = False) -> Selec
         )
 
     columns = {name: without_na(column, choices.na) for name, column in table.columns.items()}
-    if not table.cytometry and choices.scale != "counts":
+    if color and not table.cytometry:
         # "All columns" does not name the outcome.
-        named = [] if "*" in choices.columns else wanted
-        numeric = [name for name, column in columns.items() if column.numbers is not None]
-        stay = {*named, *(name for series in numbered_series(numeric) for name in series if table.has_header)}
+        stay = _of_one_kind(table, choices).union(() if "*" in choices.columns else wanted)
         barred = {name: Role.COLOR for name in color if name not in stay} | barred
     if wanted:
         roles = dict.fromkeys(columns.keys() - set(wanted), Role.NOT_CHOSEN)
@@ -120,6 +120,14 @@ def with_genes(table: Table, color: Sequence[str], also_known: Sequence[str] = (
     wanted = [name for name in match_names(color, names, "color", aliases(table)) if name not in known]
     genes = table.genes.read(wanted) if wanted else {}
     return replace(table, columns={**table.columns, **genes}), dict.fromkeys(genes, Role.GENES)
+
+
+def _of_one_kind(table: Table, choices: Choices) -> set[str]:
+    """A table's genes, markers or numbered series, none of which is an outcome."""
+    numeric = [name for name, column in table.columns.items() if column.numbers is not None]
+    if choices.scale == "counts":
+        return set(numeric) - label_names(numeric)
+    return markers_among(numeric).union(*numbered_series(numeric)) if table.has_header else set()
 
 
 def _with_colors(selection: Selection) -> Selection:
