@@ -173,3 +173,19 @@ def test_errors_take_one_line_and_write_nothing(line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(line, 1).stderr.splitlines()[-1]
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_survey_is_placed_as_it_was_read():
+    ids = [f'{{"ImportId":"QID{i}"}}' for i in range(3)]
+    header = pd.MultiIndex.from_arrays([["Q1", "Q2", "Q3"], ["How long?", "How heavy?", "How wide?"], ids])
+    FRAME[FEATURES].dropna().set_axis(header, axis=1).to_csv("survey.csv", index=False)
+    run("embed survey.csv --model survey.tsne -o survey.npy -q")
+    np.testing.assert_array_equal(placed("survey.csv", "survey.tsne"), np.load("survey.npy"))
+
+
+def test_genes_that_were_mapped_as_rows_are_placed_as_rows():
+    counts = rng.poisson(rng.lognormal(3, 2, (60, 1)), (60, 5))
+    text = pd.DataFrame(counts, [f"gene{i}" for i in range(60)], list("abcde")).to_csv()
+    run("embed - --no-transpose --model genes.tsne -o genes.npy -q", input=text)
+    run("place genes.tsne - -o placed.npy -q", input=text)
+    np.testing.assert_array_equal(np.load("placed.npy"), np.load("genes.npy"))

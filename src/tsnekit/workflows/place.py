@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from tsnekit.io.read import read_table
+from tsnekit.io.streams import rereadable
 from tsnekit.io.table import ReadOptions, Source, Table, counted
 from tsnekit.pipeline import place as placing
 from tsnekit.pipeline.predict import STRANGE, UNKNOWN, as_columns, column_names
 from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import Job
 from tsnekit.prepare.expression import Expression
+from tsnekit.prepare.names import search
 from tsnekit.prepare.new_rows import plain_recipe, prepare_like
 from tsnekit.prepare.prepared import Prepared
 from tsnekit.prepare.selection import Choices
@@ -29,11 +31,11 @@ def read_new_rows(source: Source, options: ReadOptions, fit: Fit) -> Table:
     if fit.recipe is None:
         return read_table(source, options)
     key, is_expression = fit.recipe.matrix, isinstance(fit.recipe.scaling, Expression)
-    if key is None:  # a plain table stays one, whatever its names look like
-        knows_channels = fit.recipe.markers and fit.recipe.markers.detectors is not None  # unlike version 1
-        is_plain = not (is_expression or knows_channels or options.transpose)
-        return read_table(source, replace(options, plain=options.plain or is_plain))
-    if options.use is not None or not isinstance(source, Path):
+    if markers := fit.recipe.markers:  # only version 1 did not record the detectors
+        return read_table(source, replace(options, plain=options.plain or markers.detectors is None))
+    if key is None and not (is_expression or options.transpose):
+        return _read_plain_table(rereadable(source), options, fit.recipe.columns[0])
+    if key is None or options.use is not None or not isinstance(source, Path):
         return read_table(source, options)
     is_h5ad = source.suffix.lower() == ".h5ad"
     if is_h5ad and (key.startswith("X_") or "pca" in key.lower()) and not is_expression:
@@ -47,6 +49,17 @@ def read_new_rows(source: Source, options: ReadOptions, fit: Fit) -> Table:
         with suppress(ValueError):  # a file without that name may still have one array
             return read_table(source, replace(options, use=use))
     return read_table(source, options)
+
+
+def _read_plain_table(source: Source, options: ReadOptions, column: str) -> Table:
+    """A plain table stays one, whatever its names look like. Yet a survey keeps its own header."""
+    with suppress(ValueError):
+        table = read_table(source, options)
+        if table.matrix is None and search([column], list(table.columns))[0] >= 0:
+            return table
+    if not isinstance(source, Path):
+        source.seek(0)
+    return read_table(source, replace(options, plain=True))
 
 
 def prepare_new_rows(fit: Fit, table: Table, choices: Choices) -> Prepared:
