@@ -64,6 +64,9 @@ def embed(
     Without -o, --html or --png, cells.csv gives cells.tsne.csv and the page cells.tsne.html.
     With --scheduler or --sample, FILE is a folder of Parquet files or a quoted pattern, and -o a folder.
     """
+    if not (scheduler or sample):
+        terminal.compile_ahead(flags)
+
     from tsnekit.io.table import ReadOptions
     from tsnekit.prepare.selection import Choices
     from tsnekit.workflows.outputs import Outputs, default_outputs, write_outputs

@@ -35,6 +35,20 @@ def use_threads(n_jobs: int | None) -> None:
     context.with_resource(arrow_threads(parallel.thread_count()))
 
 
+def compile_ahead(parameters: dict[str, Any]) -> None:
+    """On a first run, puts a spare core to work on the layout's kernels. The sooner, the more it saves."""
+    from tsnekit.layout import rehearsal
+    from tsnekit.runtime import parallel
+
+    # With --jobs, no core is spare.
+    if (
+        parameters.get("n_jobs") is None
+        and parameters.get("device") in (None, "cpu")
+        and parallel.cores() > 1
+    ):
+        click.get_current_context().with_resource(rehearsal.beside(parameters.get("n_components") or 2))
+
+
 def name_of(source: Path | IO[bytes]) -> str:
     return (source.name or source.resolve().name) if isinstance(source, Path) else "standard input"
 
@@ -101,6 +115,8 @@ def _rare_collections() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()
+        gc.unfreeze()  # All objects now count as old, or the next new one would set off a sweep of them.
         gc.set_threshold(*usual)
 
 

@@ -14,6 +14,7 @@ from tsnekit.graph.neighbors import nearest_of
 from tsnekit.graph.perplexity import kept_neighbors, neighbor_count, usable_perplexity
 from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import Matrix
+from tsnekit.layout import rehearsal
 from tsnekit.layout.fitting import Map, checked_start, optimize
 from tsnekit.pipeline.checkpoint import Checkpoint
 from tsnekit.pipeline.record import Fit
@@ -141,6 +142,7 @@ def _lay_out(
     seed: int,
     **hooks: Any,
 ) -> Map:
+    rehearsal.wait()
     init = ("spectral" if guide is None else "guide") if settings.starts_from("pca") else settings.init
     return optimize(
         affinities, settings, init=init, guide=guide, random_state=seed, loops=backend.loops, **hooks

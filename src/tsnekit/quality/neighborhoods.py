@@ -214,6 +214,15 @@ def neighbor_recall(
         )
 
 
+def trust_and_recall(mapped: MappedData) -> list[Score]:
+    """`trustworthiness` and `neighbor_recall` at their defaults, for one who has the points already."""
+
+    def score(of_rows: Callable[..., np.ndarray], k: int) -> Any:
+        return _score(of_rows, mapped, k, False, "auto", np.random.default_rng(0))
+
+    return parallel.run([lambda: score(_trust, 5), lambda: score(_recall, 10)])
+
+
 def _score(
     of_rows: Callable[..., np.ndarray],
     mapped: MappedData,
@@ -288,8 +297,12 @@ def _rank_score(
         else:
             limits = judge.distances_to(named.ravel())(own).reshape(len(own), *named.shape)
             limits = limits[range(len(own)), range(len(own))] * (1 - 1e-9)  # a partner is not its own rival
-        distances[rivals == own[:, None]] = np.inf
-        ranked = np.sort(distances, axis=1)
+        places = np.minimum(rivals.searchsorted(own), len(rivals) - 1)
+        is_rival = rivals[places] == own
+        distances[is_rival, places[is_rival]] = np.inf
+        # In a fair map few rivals are nearer than a partner, and only those need sorting.
+        reaches = limits.max(axis=1)
+        ranked = [np.sort(row[row <= reach]) for row, reach in zip(distances, reaches, strict=True)]
         nearer, not_farther = (
             np.array([row.searchsorted(limit, side) for row, limit in zip(ranked, limits, strict=True)])
             for side in ("left", "right")

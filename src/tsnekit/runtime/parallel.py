@@ -35,6 +35,10 @@ class _Team:
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
+def cores() -> int:
+    return cpu_count()
+
+
 @contextmanager
 def threads(n_jobs: int | None = None) -> Iterator[None]:
     """Give `run` and `each` this many threads: None for all cores, -2 for all but one.
@@ -47,7 +51,7 @@ def threads(n_jobs: int | None = None) -> Iterator[None]:
         yield
         return
     n_jobs = -1 if n_jobs is None else n_jobs
-    count = n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+    count = n_jobs if n_jobs > 0 else max(1, cores() + 1 + n_jobs)
     with (
         blas.single_threaded,
         install_listener("numba:compile", CompileNotice()),
