@@ -84,9 +84,13 @@ class ListIndex(ABC):
 
     def __init__(self, X: Matrix, metric: Metric, seed: int = 0, asking: int | None = None) -> None:
         """With `asking`, `knn_graph` answers only for that many first rows. The rest can be found."""
-        self.space, self._X, self._seed, self._asking = Space.fit(X, metric), X, seed, asking or len(X)
+        self._metric, self._X, self._seed, self._asking = metric, X, seed, asking or len(X)
         self._tunings: dict[int, tuple[int, Outliers]] = {}
         self._last_outliers: Outliers | None = None
+
+    @cached_property
+    def space(self) -> Space:
+        return Space.fit(self._X, self._metric)
 
     @property
     def unit(self) -> float:

@@ -1,4 +1,4 @@
-"""The index that compares all pairs: of sparse rows, given distances, and metrics that the scan lacks."""
+"""The index that compares all pairs: of given distances, and of metrics that the scans lack."""
 
 import warnings
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from tsnekit.graph.metric import Metric
-from tsnekit.graph.products import SparseDistances
 from tsnekit.graph.records import Neighbors, to_units, typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.runtime import parallel, progress
@@ -27,11 +26,6 @@ class ExactIndex:
         self._X, self._metric, n = X, metric, X.shape[0]
         self._candidates: Candidates
         # A block's rows are as many as take some tens of milliseconds, so that Ctrl-C acts at once.
-        if metric.uses_sparse_products:
-            products = SparseDistances(X, metric)
-            self._candidates, self._block_rows = products.nearest, np.clip(2**25 / n, 16, 512)
-            self.unit, self._scale = products.unit, 1.0
-            return
         if metric.is_precomputed:
             self._candidates, self._block_rows = (
                 lambda block, _: (None, np.array(block, np.float64)),
@@ -42,9 +36,7 @@ class ExactIndex:
         else:
             self._candidates, self._block_rows = _by_scikit_learn(X, metric)
         some = X[: max(2, min(int(self._block_rows), 16))]
-        self.unit = self._scale = typical_size(
-            X.data if metric.is_graph else self._candidates(some, min(n, 10))[1]
-        )
+        self.unit = typical_size(X.data if metric.is_graph else self._candidates(some, min(n, 10))[1])
 
     def knn_graph(self, k: int, exact: bool = False) -> Neighbors:
         if not self._metric.is_graph:
@@ -83,13 +75,13 @@ class ExactIndex:
                 block[own] = np.inf
             best = block.argpartition(k - 1, axis=1)[:, :k]
             nearest = np.take_along_axis(block, best, axis=1)
-            if len(bad := np.argwhere(~np.isfinite(nearest) | (nearest < -1e-6 * self._scale))):
+            if len(bad := np.argwhere(~np.isfinite(nearest) | (nearest < -1e-6 * self.unit))):
                 raise ValueError(
                     f"The metric gives the distance {nearest[tuple(bad[0])]} for row "
                     f"{rows.start + bad[0, 0]}. Distances must be finite and not negative."
                 )
             indices[rows] = best if found is None else np.take_along_axis(found, best, axis=1)
-            distances[rows] = to_units(np.maximum(nearest, 0), self._scale)
+            distances[rows] = to_units(np.maximum(nearest, 0), self.unit)
 
         # scikit-learn's checks swap the warning filters, and on several threads they can leave them swapped.
         with warnings.catch_warnings():
@@ -115,9 +107,10 @@ def _made_safe(X: Matrix, metric: Metric) -> Callable[[Matrix], Matrix]:
     if metric.allows_nan and not metric.is_sparse:  # its products cancel far from the origin
         center = np.ma.median(np.ma.masked_invalid(X[:: len(X) // 256 + 1]), axis=0).filled(0)
         return lambda rows: np.subtract(rows, center, dtype=np.float64)
+    if metric.is_for_bits:  # scikit-learn would do the same, with a warning for each block
+        return lambda rows: rows.astype(bool, copy=False)
     # The differences of integers wrap around.
-    kept = "fb" if metric.is_for_bits else "f"
-    return lambda rows: rows if rows.dtype.kind in kept else rows.astype(np.float64)
+    return lambda rows: rows if rows.dtype.kind == "f" else rows.astype(np.float64)
 
 
 def _by_scikit_learn(X: Matrix, metric: Metric) -> tuple[Candidates, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from tsnekit.graph.dense import DenseIndex
 from tsnekit.graph.exact import ExactIndex
 from tsnekit.graph.metric import Metric
+from tsnekit.graph.overlap_index import OverlapIndex
 from tsnekit.graph.records import Neighbors
 from tsnekit.graph.rows import Matrix, SparseRows
 
@@ -32,4 +33,8 @@ def build_index(X: Matrix, metric: Metric, seed: int = 0, measured: int | None =
     With `measured`, an approximate graph may give the distances beyond so many neighbours to about a percent.
     """
     metric = metric.on(X)
-    return DenseIndex(X, metric, seed, measured=measured) if metric.can_scan else ExactIndex(X, metric)
+    if metric.can_scan:
+        return DenseIndex(X, metric, seed, measured=measured)
+    if metric.uses_sparse_products or metric.sees_bits_in(X):
+        return OverlapIndex(X, metric, seed)
+    return ExactIndex(X, metric)

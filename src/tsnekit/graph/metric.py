@@ -9,13 +9,20 @@ from scipy import sparse
 
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.scan import ABSOLUTES, LARGEST, SQUARES
+from tsnekit.runtime import parallel
 
 _NORMS = {
     **dict.fromkeys(["euclidean", "sqeuclidean", "cosine", "correlation"], SQUARES),
     "manhattan": ABSOLUTES,
     "chebyshev": LARGEST,
 }
-_SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
+_SYNONYMS = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "infinity": "chebyshev",
+    "tanimoto": "jaccard",
+}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 _FOR_BITS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
 
@@ -69,6 +76,15 @@ class Metric:
         return self.is_sparse and self.name in ("cosine", "euclidean") and not self.params
 
     @property
+    def counts_bits(self) -> bool:
+        """Whether, between rows of bits, it follows from how many are set and how many shared."""
+        return self.name in ("jaccard", "dice", "hamming") and not self.params
+
+    def sees_bits_in(self, X: Matrix) -> bool:
+        """To Jaccard and Dice, any value but zero is a set bit. To Hamming, it is a category of its own."""
+        return self.counts_bits and (self.is_for_bits or bool(binary_rows(X).all()))
+
+    @property
     def is_precomputed(self) -> bool:
         return self.name == "precomputed"
 
@@ -99,6 +115,17 @@ class Metric:
         """Whether it still means something between principal components."""
         is_special = self.is_precomputed or self.allows_nan or self.is_for_bits
         return not (is_special or self.name in ("hamming", "haversine"))
+
+
+def binary_rows(X: Matrix) -> np.ndarray:
+    """Which rows hold only zeros and ones."""
+    if X.dtype == bool:
+        return np.ones(X.shape[0], bool)
+    if sparse.issparse(X):
+        odd = np.flatnonzero((X.data != 0) & (X.data != 1))
+        return np.diff(odd.searchsorted(X.indptr)) == 0
+    pieces = parallel.pieces(len(X), 2**18 / X.shape[1])
+    return np.concatenate(parallel.each(lambda rows: ((X[rows] == 0) | (X[rows] == 1)).all(axis=1), pieces))
 
 
 EUCLIDEAN, COSINE = Metric(), Metric("cosine")

@@ -37,7 +37,7 @@ def find_neighbors(
     metric, metric_params, random_state, n_jobs
         As in `TSNE`.
     exact : bool, default=False
-        Compare all pairs. Otherwise, large dense inputs get an approximate search.
+        Compare all pairs. Otherwise, large inputs get an approximate search.
 
     Returns
     -------

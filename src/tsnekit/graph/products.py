@@ -10,60 +10,72 @@ from tsnekit.graph.selection import buffer_size, trim_to_nearest
 from tsnekit.runtime.jit import Array, formula, kernel
 
 
+class SparseSpace:
+    """Turns sparse rows into float32 ones of ordinary size, whose products give the metric."""
+
+    def __init__(self, X: Matrix, metric: Metric) -> None:
+        self._metric, self.unit, self._center = metric, 1.0, None
+        if metric.name == "euclidean":
+            # |a|² − 2a·b + |b|² cancels far from the origin. Only a column without zeros can lie there.
+            if len(full := np.flatnonzero(np.bincount(X.indices) == X.shape[0])):
+                center = np.median(X[:: X.shape[0] // 256 + 1][:, full].toarray().astype(np.float64), axis=0)
+                self._center = sparse.csr_array((center, full, [0, len(full)]), (1, X.shape[1]))
+            self.unit = typical_size(X.data if self._center is None else self._centered(X).data)
+
+    def points(self, X: Matrix) -> tuple[sparse.csr_array, np.ndarray]:
+        """The rows, and their squared lengths."""
+        rows = self._centered(X.astype(bool) if self._metric.counts_bits else X)
+        if self._metric.by_angle:  # twice, since the squares of extreme values would overflow
+            _divide(rows, _by_row(np.maximum, np.abs(rows.data), rows))
+            _divide(rows, np.sqrt(_by_row(np.add, np.square(rows.data), rows)))
+        rows.data = to_units(rows.data, self.unit)
+        squared = _by_row(np.add, np.square(rows.data, dtype=np.float64), rows)
+        # A row without a direction is at right angles to all others.
+        return rows, np.where(squared > 0, squared, 1) if self._metric.by_angle else squared
+
+    def _centered(self, X: Matrix) -> sparse.csr_array:
+        rows = sparse.csr_array(X, dtype=np.float64, copy=True)
+        return rows if self._center is None else rows - self._center[np.zeros(X.shape[0], int)]
+
+
+def _by_row(operation: np.ufunc, values: np.ndarray, rows: sparse.csr_array) -> np.ndarray:
+    results, filled = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
+    results[filled] = operation.reduceat(values, rows.indptr[:-1][filled])
+    return results
+
+
+def _divide(rows: sparse.csr_array, sizes: np.ndarray) -> None:
+    rows.data /= np.repeat(np.where(sizes > 0, sizes, 1), np.diff(rows.indptr))
+
+
 class SparseDistances:
     """Distances from any sparse rows to the fitted ones, a block at a time."""
 
     def __init__(self, X: Matrix, metric: Metric) -> None:
-        self._cosine = metric.by_angle
-        # |a|² − 2a·b + |b|² cancels far from the origin. Only a column without zeros can lie there.
-        full = np.flatnonzero(np.bincount(X.indices) == X.shape[0])[: 0 if self._cosine else None]
-        center = np.median(X[:: X.shape[0] // 256 + 1][:, full].toarray().astype(np.float64), axis=0)
-        self._center = sparse.csr_array((center, full, [0, len(full)]), (1, X.shape[1]))
-        centered = self._centered(X)
-        self.unit = 1.0 if self._cosine else typical_size(centered.data)
-        rows = self._scaled(centered)
-        self._lengths, self._columns = self._squared_lengths(rows), SparseRows.from_csr(rows.tocsc())
-
-    def _centered(self, X: Matrix) -> sparse.csr_array:
-        rows = sparse.csr_array(X, dtype=np.float64, copy=True)
-        return rows - self._center[np.zeros(X.shape[0], int)] if self._center.nnz else rows
-
-    def _scaled(self, rows: sparse.csr_array) -> sparse.csr_array:
-        if self._cosine:  # twice, since the squares of extreme values would overflow
-            rows = _divided(rows, abs(rows).max(axis=1).toarray().ravel())
-            rows = _divided(rows, np.sqrt(rows.power(2).sum(axis=1)))
-        rows.data = to_units(rows.data, self.unit).astype(np.float64)  # rounded as the index holds them
-        return rows
-
-    def _squared_lengths(self, rows: sparse.csr_array) -> np.ndarray:
-        squared = rows.power(2).sum(axis=1)
-        return np.where(squared > 0, squared, 1) if self._cosine else squared  # no direction: at right angles
+        self._cosine, self._space = metric.by_angle, SparseSpace(X, metric)
+        rows, lengths = self._space.points(X)
+        self.unit, self._index = self._space.unit, arrays_of(rows.tocsc(), lengths)
 
     def __call__(self, X: Matrix) -> np.ndarray:
-        squared = np.empty((X.shape[0], len(self._lengths)))
-        _to_all(*self._arguments(X), squared)
-        return self._distances(squared)
-
-    def nearest(self, X: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's k nearest fitted rows and their distances, in no order."""
-        shape = X.shape[0], buffer_size(k)
-        found, squared = np.empty(shape, np.int32), np.full(shape, np.inf, np.float32)
-        _to_nearest(*self._arguments(X), k, np.empty_like(self._lengths), found, squared)
-        return found[:, :k], self._distances(squared[:, :k].astype(np.float64))
-
-    def _arguments(self, X: Matrix) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]]:
-        rows = self._scaled(self._centered(X))
-        queries = *vars(SparseRows.from_csr(rows)).values(), self._squared_lengths(rows)
-        return queries, (*vars(self._columns).values(), self._lengths)
-
-    def _distances(self, squared: np.ndarray) -> np.ndarray:
+        squared = np.empty((X.shape[0], len(self._index[-1])))
+        _to_all(arrays_of(*self._space.points(X)), self._index, squared)
         np.maximum(squared, 0, out=squared)
         return squared / 2 if self._cosine else np.sqrt(squared)
 
 
-def _divided(rows: sparse.csr_array, sizes: np.ndarray) -> sparse.csr_array:
-    rows.data /= np.repeat(np.where(sizes > 0, sizes, 1), np.diff(rows.indptr))
-    return rows
+def arrays_of(matrix: Matrix, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For kernels: the arrays of a CSR or CSC matrix, and its rows' squared lengths."""
+    return *vars(SparseRows.from_csr(matrix)).values(), lengths
+
+
+def nearest_by_columns(
+    queries: tuple[np.ndarray, ...], index: tuple[np.ndarray, ...], k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each query's k nearest rows and their squared distances, summed in float64."""
+    shape = len(queries[-1]), buffer_size(k)
+    found, squared = np.empty(shape, np.int32), np.full(shape, np.inf, np.float32)
+    _to_nearest(queries, index, k, np.empty_like(index[-1]), found, squared)
+    return found[:, :k], squared[:, :k]
 
 
 @formula

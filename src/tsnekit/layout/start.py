@@ -12,11 +12,13 @@ from tsnekit.graph.records import Affinities
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.space import Space
 from tsnekit.runtime.gpu import to_host
+from tsnekit.runtime.seeds import some_of
 
 # A row is an outlier beyond this many times the distance that holds nine rows in ten. A map that is held to
 # the layout is meant to show its outliers.
 _OUTLYING, _OUTLYING_IF_HELD = 8, 200
 _SAMPLE_ENTRIES, _LEAST_SAMPLE = 2**20, 2000  # enough for the first few components
+_SPARSE_SAMPLE = 20_000  # rows, each of which shows few of the columns
 _DENSE_SPECTRUM_ROWS = 500  # up to here, all eigenvectors come quicker than a few by iteration
 _LANDMARKS = 600  # likewise enough for the first few axes
 _HELD_COLUMNS = 40  # with 10, MNIST's distances come out in a worse order; more cost memory
@@ -79,15 +81,16 @@ def _drawn_in(points: np.ndarray, limit: float) -> np.ndarray:
 
 
 def _sparse_pca(X: Matrix, dimensions: int, seed: int, by_angle: bool, outlying: float) -> np.ndarray:
-    X = used_columns(sparse.csr_array(X))[1].astype(np.float64) / (np.abs(X.data).max(initial=0) or 1)
-    lengths = np.sqrt(X.power(2).sum(axis=1))
+    X = sparse.csr_array(X)
+    values = np.divide(X.data, float(np.abs(X.data).max(initial=0)) or 1, dtype=np.float64)
+    X = used_columns(sparse.csr_array((values, X.indices, X.indptr), X.shape))[1]
+    lengths = np.sqrt(X.power(2) @ np.ones(X.shape[1]))
     limit = outlying * np.quantile(lengths, 0.9) or np.inf
-    X = (
-        sparse.diags_array(1 / (np.maximum(lengths, 1e-150) if by_angle else np.maximum(lengths / limit, 1)))
-        @ X
+    X.data /= np.repeat(
+        np.maximum(lengths, 1e-150) if by_angle else np.maximum(lengths / limit, 1), np.diff(X.indptr)
     )
     # The spare components hold the mean, which a truncated SVD leaves in.
-    reduced = Projection.fit(X, dimensions + 3, seed)(X)
+    reduced = Projection.fit(X[some_of(X.shape[0], _SPARSE_SAMPLE, seed)], dimensions + 3, seed)(X)
     return Projection.fit(reduced, dimensions, seed)(reduced)
 
 

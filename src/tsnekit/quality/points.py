@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from tsnekit.graph.bits import bit_distances_to
 from tsnekit.graph.checks import as_numbers, checked, checked_for_metric
 from tsnekit.graph.distinct import DistinctRows, distinct_rows
 from tsnekit.graph.exact import pairwise_to
@@ -63,6 +64,9 @@ class Points:
             raise ValueError("This score needs all distances, and a sparse graph holds only the nearest.")
         if metric.is_precomputed:
             return lambda rows: X[np.ix_(rows, columns)].astype(np.float64)
+        if self._has_bits:
+            to_columns = bit_distances_to(X[columns], metric)
+            return lambda rows: to_columns(X[rows])
         if metric.uses_sparse_products:
             products = SparseDistances(X[columns], metric)
             return lambda rows: products(X[rows]) * products.unit
@@ -102,6 +106,10 @@ class Points:
         if self.metric.by_angle:
             block /= np.maximum(np.linalg.norm(block, axis=1, keepdims=True), 1e-150)
         return block
+
+    @cached_property
+    def _has_bits(self) -> bool:
+        return self.metric.sees_bits_in(self.X)
 
     @cached_property
     def _frame(self) -> tuple[np.ndarray | float, float]:
