@@ -25,6 +25,7 @@ class Nearest:
     lengths: np.ndarray  # distances in `unit`; under cosine and the like, their square roots
     unit: float = 1.0
     is_squared: bool = False
+    order: np.ndarray | None = None  # a numbering that keeps neighbours close in memory
 
     @classmethod
     def of_fit(cls, fit: Fit) -> "Nearest":
@@ -62,7 +63,18 @@ class Nearest:
             known = index.knn_graph(min(2 * k, n - 1))
             indices, distances = as_tables(known.graph, k, np.arange(n))
         lengths = np.sqrt(np.abs(distances)) if metric.is_squared else distances
-        return cls(distinct, indices, lengths, known.unit, metric.is_squared)
+        return cls(distinct, indices, lengths, known.unit, metric.is_squared, known.order)
+
+    def in_order(self) -> "Nearest":
+        """Renumbered by `order`, so that a pass over the links stays in the processor's cache."""
+        if self.order is None:
+            return self
+        number = np.empty(len(self), np.int32)
+        number[self.order] = np.arange(len(self))
+        distinct = DistinctRows(self.distinct.first[self.order], number[self.distinct.inverse])
+        return Nearest(
+            distinct, number[self.indices[self.order]], self.lengths[self.order], self.unit, self.is_squared
+        )
 
     def __len__(self) -> int:
         return len(self.indices)

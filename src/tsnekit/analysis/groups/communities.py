@@ -16,6 +16,7 @@ LEAST_ROWS = 5
 _PERPLEXITY = 7
 _PATCH_RESOLUTION, _FINE_RESOLUTION, _COARSE_RESOLUTION = 2.0, 1.0, 0.3
 _LIGHTEST = 0.03  # lighter links are over half of all, and the patches are as good without them
+_SELF_CONTAINED = 0.7  # of its weight; five rows with no other near them keep about 0.8
 _FAR = 2.0  # times a row's own reach: from farther away, a link to it is only for want of a nearer row
 
 
@@ -41,7 +42,10 @@ class Patches:
         graph.data *= np.repeat(labels, np.diff(graph.indptr)) == labels[graph.indices]
         graph.eliminate_zeros()
         labels = _without_specks(connected_components(graph, directed=False)[1], indices)
-        between = sums_between(labels, indices, near)
+        # A patch that mostly links outwards is no rare kind, and its far links say where it belongs.
+        inside = np.bincount(labels, weights.sum(axis=1, where=labels[indices] == labels[:, None]))
+        is_loose = inside < _SELF_CONTAINED * np.bincount(labels)
+        between = sums_between(labels, indices, np.where(is_loose[labels, None], weights, near))
         return cls(labels, between + between.T)
 
     def coarse(self, seed: int) -> np.ndarray:

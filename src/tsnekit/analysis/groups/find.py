@@ -72,6 +72,7 @@ def find_groups(
 
 def groups_in(nearest: Nearest, seed: int) -> Groups:
     """Both levels, without names."""
+    nearest = nearest.in_order()
     patches = Patches.of(nearest, seed)
     coarse = patches.coarse(seed)
 

@@ -20,7 +20,10 @@ _LONGEST = 44  # characters, within which a legend shows a name whole
 _NEGATIVE_UP_TO = 3.0  # on the arcsinh scale; a gate above it parts bright from dim, and not from absent
 _WORD_LIFT = 3  # times as frequent as elsewhere, which "the" and "of" never are
 _PLAIN_ANSWERS = re.compile(r"(?i)yes|no|true|false|none|other|high|low|medium|good|bad|\W*|.*\d.*|.{1,2}")
-_FILLERS = re.compile(r"an|and|are|as|at|be|by|for|from|in|is|it|its|of|on|or|that|the|this|to|was|with")
+_FILLERS = re.compile(
+    "an|and|are|as|at|be|been|but|by|for|from|had|has|have|he|her|him|his|in|is|it|its|me|my|not|of|on|or|"
+    "our|she|that|the|their|them|they|this|to|was|we|were|who|with|would|you|your"
+)
 
 
 @dataclass(frozen=True)
