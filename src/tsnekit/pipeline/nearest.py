@@ -15,6 +15,8 @@ from tsnekit.pipeline.fit import KEPT_NEAREST
 from tsnekit.pipeline.record import Fit
 from tsnekit.runtime.gpu import to_host
 
+_CACHED_ROWS = 100_000  # the links of so few fit the cache in any order
+
 
 @dataclass(frozen=True)
 class Nearest:
@@ -67,7 +69,7 @@ class Nearest:
 
     def in_order(self) -> "Nearest":
         """Renumbered by `order`, so that a pass over the links stays in the processor's cache."""
-        if self.order is None:
+        if self.order is None or len(self) <= _CACHED_ROWS:
             return self
         number = np.empty(len(self), np.int32)
         number[self.order] = np.arange(len(self))

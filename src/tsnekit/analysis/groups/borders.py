@@ -24,6 +24,7 @@ _MOST_OUTSIDE = 0.35  # of a distinct group's links; a clump of outliers has mor
 _NO_DIP = (1.3, 0.4)
 _BEYOND_OWN = 1.4  # times the distance to a row's farthest fellow, where the clumps of noise have other rows
 _STRAY = 2.0  # times a group's usual reach; the links across the gaps that chance leaves are shorter
+_FRINGE = 0.05  # of its rows; a few clumps of outliers make up less
 _ISOLATED = 0.05  # an island's outer borders over its inner ones
 _MOST_JOINED = 0.8  # of the rows: a continuum that holds more is the data itself, and its regions are kept
 _FEW_ROWS = 45  # three neighbourhoods
@@ -58,6 +59,12 @@ class Borders:
         leaks |= outside > _MOST_OUTSIDE * np.bincount(labels, counted.sum(axis=1))
         if len(a):
             blends |= leaks[a] & (links[a, b] >= links.max(axis=1).toarray().ravel()[a] / 2)
+        # Nor is a group distinct if more than a fringe blends into it.
+        sizes = np.bincount(labels)
+        is_fringed = np.bincount(b[blends], sizes[a[blends]], len(sizes)) > _FRINGE * sizes
+        blends |= is_fringed[a] & np.isin(
+            b.astype(np.int64) << 32 | a, (a.astype(np.int64) << 32 | b)[blends]
+        )
         found = sparse.csr_array((thickness[blends] + 1e-6, (a[blends], b[blends])), links.shape)
         return cls(labels, crossings, seams, transitivity, found)
 
