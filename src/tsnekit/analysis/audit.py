@@ -95,8 +95,9 @@ def audit(
         distance = run.settings.distance if run else Metric.of(model.metric)
         n_jobs = getattr(model, "n_jobs", None) if n_jobs is None else n_jobs
     with parallel.threads(n_jobs):
-        mapped = MappedData.of(X, Y, distance)
-        n_rows = len(mapped.distinct.inverse)
+        # `embed` has made the points for its scores, and their index serves again.
+        mapped = X if isinstance(X, MappedData) else MappedData.of(X, Y, distance)
+        X, n_rows = mapped.given, len(mapped.distinct.inverse)
         names = np.arange(n_rows) if row_names is None else np.asarray(row_names)
         if names.shape != (n_rows,):
             raise ValueError(f"row_names must hold one name for each of the {n_rows:,} rows.")

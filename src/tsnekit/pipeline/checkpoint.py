@@ -13,7 +13,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from tsnekit.graph.records import Affinities, Spotcheck
@@ -155,4 +154,6 @@ def _digest(value: Any) -> str:
 
 
 def _hash(value: Any) -> str:
+    import joblib
+
     return str(joblib.hash(value))

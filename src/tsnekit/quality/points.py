@@ -133,11 +133,12 @@ class MappedData:
     data: Points
     map: Points
     distinct: DistinctRows
+    given: Any  # the data as it came, with its repeats
 
     @classmethod
     def of(cls, X: Any, Y: Any, metric: Metric = EUCLIDEAN) -> "MappedData":
         data, distinct = distinct_points(X, metric)
-        return cls(data, Points(distinct.take(checked_map(Y, len(distinct.inverse)))), distinct)
+        return cls(data, Points(distinct.take(checked_map(Y, len(distinct.inverse)))), distinct, X)
 
     def __len__(self) -> int:
         return len(self.data)

@@ -1,5 +1,6 @@
-"""Linux's control groups, by which containers, Slurm and systemd limit a job's memory."""
+"""Linux's control groups, by which containers, Slurm and systemd limit a job's memory and cores."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,16 +14,24 @@ class _Version:
     limit: str
     usage: str
     reclaimable: tuple[str, ...]  # in memory.stat: caches, which the kernel drops before it ends a job
+    quota: tuple[str, ...]  # together: how long the group may run, and in what period
 
 
 # Version 2's memory.high only slows a job down, so it is no reason to refuse one.
-_V2 = _Version("memory.max", "memory.current", ("active_file", "inactive_file", "slab_reclaimable"))
-_V1 = _Version("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file"))
+_V2 = _Version(
+    "memory.max", "memory.current", ("active_file", "inactive_file", "slab_reclaimable"), ("cpu.max",)
+)
+_V1 = _Version(
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    ("total_active_file", "total_inactive_file"),
+    ("cpu.cfs_quota_us", "cpu.cfs_period_us"),
+)
 
 
 def headrooms(root: Path = Path("/")) -> Iterator[int]:
     """The bytes that this process may still take, under its own group's limit and under each one above."""
-    for folder, version in _groups(root):
+    for folder, version in _groups(root, "memory"):
         # A group without a limit lacks these files, or says "max".
         with suppress(OSError, ValueError):
             limit, usage = (int((folder / name).read_text()) for name in (version.limit, version.usage))
@@ -32,25 +41,35 @@ def headrooms(root: Path = Path("/")) -> Iterator[int]:
             yield limit - usage + sum(figures.get(name, 0) for name in version.reclaimable)
 
 
-def _groups(root: Path) -> Iterator[tuple[Path, _Version]]:
+def core_quotas(root: Path = Path("/")) -> Iterator[int]:
+    """The cores that this process may keep busy, under its own group's limit and under each one above."""
+    for folder, version in _groups(root, "cpu"):
+        # A group without a limit lacks these files, or says "max" or -1.
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((folder / name).read_text() for name in version.quota).split())
+            if quota > 0:
+                yield math.ceil(quota / period)
+
+
+def _groups(root: Path, controller: str) -> Iterator[tuple[Path, _Version]]:
     own = {}
     for line in _lines(root / "proc/self/cgroup"):
         _, controllers, path = line.split(":", 2)
-        if not controllers or "memory" in controllers.split(","):
+        if not controllers or controller in controllers.split(","):
             own[_V1 if controllers else _V2] = PurePosixPath(path)
-    for version, top, mount_point in _mounts(root):
+    for version, top, mount_point in _mounts(root, controller):
         # A container may have only a branch of the tree mounted.
         if version in own and own[version].is_relative_to(top) and ".." not in own[version].parts:
             group = own[version].relative_to(top)
             yield from ((root / mount_point.lstrip("/") / path, version) for path in (group, *group.parents))
 
 
-def _mounts(root: Path) -> Iterator[tuple[_Version, str, str]]:
-    """For each mounted tree that may limit memory: the group at its top, and where it is mounted."""
+def _mounts(root: Path, controller: str) -> Iterator[tuple[_Version, str, str]]:
+    """For each mounted tree that may hold the controller: the group at its top, and where it is mounted."""
     for line in _lines(root / "proc/self/mountinfo"):
         place, _, system = line.partition(" - ")
         kind, options = system.split(" ")[0], system.split(" ")[-1].split(",")
-        if kind == "cgroup2" or (kind == "cgroup" and "memory" in options):
+        if kind == "cgroup2" or (kind == "cgroup" and controller in options):
             # The kernel writes spaces and backslashes in these paths as octal escapes.
             top, mount_point = (
                 path.replace(r"\040", " ").replace(r"\134", "\\") for path in place.split(" ")[3:5]

@@ -4,6 +4,7 @@ Work is cut into pieces whose bounds do not depend on the number of threads, and
 so a sum has the same bits however many threads made it. Pieces are short, so that Ctrl-C acts at once.
 """
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -12,10 +13,9 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from joblib import cpu_count
 from numba.core.event import install_listener
 
-from tsnekit.runtime import blas
+from tsnekit.runtime import blas, cgroups
 from tsnekit.runtime.jit import CompileNotice
 
 # A step on this many points takes less time than handing part of it to another thread.
@@ -36,7 +36,9 @@ _team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 def cores() -> int:
-    return cpu_count()
+    """That this process may use. joblib would tell too, but takes as long to import as a small search."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *cgroups.core_quotas()])
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import zlib
 
 import numpy as np
 
+from tsnekit.runtime import parallel
 from tsnekit.view.drawn import DrawnPoints
 
 
@@ -13,13 +14,14 @@ class Store:
     """Collects blocks. Each method adds to them, and returns the place of what it added."""
 
     def __init__(self) -> None:
-        self.blocks: list[str] = []
+        self._contents: list[tuple[bytes, str, int]] = []
+
+    def html(self) -> str:
+        return "\n".join(parallel.each(lambda content: _packed(*content), self._contents))
 
     def _add(self, content: bytes, kind: str, strategy: int) -> int:
-        packer = zlib.compressobj(level=1, strategy=strategy)
-        text = base64.b64encode(packer.compress(content) + packer.flush()).decode()
-        self.blocks.append(f'<script type="text/plain" data-kind="{kind}">{text}</script>')
-        return len(self.blocks) - 1
+        self._contents.append((content, kind, strategy))
+        return len(self._contents) - 1
 
     def _array(self, array: np.ndarray, strategy: int) -> int:
         # All first bytes, then all second bytes and so on: like bytes compress better side by side.
@@ -36,3 +38,9 @@ class Store:
 
     def texts(self, labels: list[str]) -> int:
         return self._add(json.dumps(labels, separators=(",", ":")).encode(), "json", zlib.Z_DEFAULT_STRATEGY)
+
+
+def _packed(content: bytes, kind: str, strategy: int) -> str:
+    packer = zlib.compressobj(level=1, strategy=strategy)
+    text = base64.b64encode(packer.compress(content) + packer.flush()).decode()
+    return f'<script type="text/plain" data-kind="{kind}">{text}</script>'

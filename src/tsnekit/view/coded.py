@@ -91,7 +91,13 @@ def rounded(numbers: np.ndarray, spread: float) -> np.ndarray:
 
 def texts(levels: pd.Index) -> list[str]:
     """Write values as a person would: 3 and not 3.0, a date without its midnight."""
-    written = levels.astype(str).tolist()
+    # pandas would take several times as long over the two usual kinds.
+    if levels.dtype == np.float64:
+        written = list(map(repr, levels.tolist()))
+    elif isinstance(levels.dtype, pd.StringDtype):
+        written = levels.to_numpy(object).tolist()
+    else:
+        written = levels.astype(str).tolist()
     return [text.removesuffix(".0") for text in written] if levels.dtype.kind == "f" else written
 
 

@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
+from tsnekit.runtime import parallel
+
 
 @dataclass(frozen=True)
 class DrawnPoints:
@@ -79,8 +81,8 @@ def label_anchors(positions: np.ndarray, group: np.ndarray, n_groups: int) -> di
     shuffled, crowd = group[order], order[:20_000]
     crowd_positions = positions[crowd]
     sizes = np.bincount(group, minlength=n_groups)[:n_groups]
-    anchors = {}
-    for one in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+
+    def anchor_of(one: int) -> Anchor | None:
         members = order[shuffled == one][:400]
         n_near = (len(members) + 1) // 2
         near = np.sort(cdist(positions[members], positions[members]), axis=1)[:, :n_near]
@@ -88,6 +90,9 @@ def label_anchors(positions: np.ndarray, group: np.ndarray, n_groups: int) -> di
         core = near[center, n_near // 2]  # holds a quarter of the group, so half of a disc's radius
         inside = crowd[cdist(positions[members[[center]]], crowd_positions)[0] <= core]
         chance = sizes[one] / len(group)
-        if np.count_nonzero(group[inside] == one) >= len(inside) * (chance + 0.4 * (1 - chance)):
-            anchors[int(one)] = Anchor(int(members[center]), float(2 * core))
-    return anchors
+        is_own = np.count_nonzero(group[inside] == one) >= len(inside) * (chance + 0.4 * (1 - chance))
+        return Anchor(int(members[center]), float(2 * core)) if is_own else None
+
+    present = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
+    anchors = zip(present, parallel.each(anchor_of, present), strict=True)
+    return {one: anchor for one, anchor in anchors if anchor is not None}

@@ -200,7 +200,7 @@ def page(
                 _section(heading, _pairs_html(pairs)) for heading, pairs in (summary or {}).items()
             ),
             manifest=json.dumps(manifest, separators=(",", ":")).replace("<", "\\u003c"),
-            blocks="\n".join(store.blocks),
+            blocks=store.html(),
             plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
             script="\n".join((assets / name).read_text("utf-8") for name in SCRIPTS),
         )

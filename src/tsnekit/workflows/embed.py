@@ -15,7 +15,8 @@ from tsnekit.pipeline.record import Fit
 from tsnekit.pipeline.settings import Job, from_keywords
 from tsnekit.prepare.missing import row_blocks
 from tsnekit.prepare.prepared import Prepared
-from tsnekit.quality import neighbor_recall, trustworthiness
+from tsnekit.quality.neighborhoods import trust_and_recall
+from tsnekit.quality.points import MappedData
 from tsnekit.runtime import parallel
 from tsnekit.runtime.wording import option
 from tsnekit.workflows.findings import audit_of
@@ -91,15 +92,19 @@ def embed(
             else k_means(X, int(clusters), settings.distance, settings.random_state)
         )
         mapped = replace(fit(X, settings, job), recipe=prepared.recipe)
-        found = naming.groups(mapped, means) if groups or clusters or audit == "full" else None
+        points = MappedData.of(X, mapped.embedding, mapped.settings.distance)
+        needs_groups = groups or clusters or audit == "full"
+        scores, found = parallel.run(
+            [lambda: _scores(points, mapped), lambda: naming.groups(mapped, means) if needs_groups else None]
+        )
         mapped = naming.annotated(mapped, found)
         report = (
             None
             if audit == "off"
-            else audit_of(prepared, mapped, audit == "full", naming.shown_labels(), found)
+            else audit_of(prepared, points, mapped, audit == "full", naming.shown_labels(), found)
         )
         described = describe_settings(prepared, mapped, parameters)
-        Y, scores = mapped.embedding, _scores(X, mapped)
+        Y = mapped.embedding
         n_distinct = len(distinct_rows(Y, Metric("euclidean")).first)  # only equal rows share a place
     numbers = found.labels if found and clusters == "auto" else means
     return Result(
@@ -147,13 +152,8 @@ def k_means(X: Any, n_clusters: int, metric: Metric, seed: int | None) -> np.nda
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
-def _scores(X: Any, mapped: Fit) -> dict[str, str]:
-    scores, settings = {"KL divergence": mapped.kl_divergence}, mapped.settings
+def _scores(points: MappedData, mapped: Fit) -> dict[str, str]:
+    scores = {"KL divergence": mapped.kl_divergence}
     with suppress(ValueError):  # a handful of distinct rows has no such scores, but still gets its map
-        scores["Trustworthiness"], scores["Neighbour recall"] = parallel.each(
-            lambda score: score(
-                X, mapped.embedding, metric=settings.metric, metric_params=settings.metric_params
-            ),
-            [trustworthiness, neighbor_recall],
-        )
+        scores["Trustworthiness"], scores["Neighbour recall"] = trust_and_recall(points)
     return {name: f"{score:.3f}" for name, score in scores.items()}

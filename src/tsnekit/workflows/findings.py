@@ -8,15 +8,16 @@ from tsnekit.analysis.report import Report
 from tsnekit.pipeline.labels import Labels
 from tsnekit.pipeline.record import Fit
 from tsnekit.prepare.prepared import Prepared
+from tsnekit.quality.points import MappedData
 
 
 def audit_of(
-    prepared: Prepared, fit: Fit, full: bool, labels: Labels | None, groups: Groups | None
+    prepared: Prepared, points: MappedData, fit: Fit, full: bool, labels: Labels | None, groups: Groups | None
 ) -> Report:
     """Rows count from 1, as on the page."""
     features = prepared.features
     return audit(
-        features.values,
+        points,
         fit,
         full,
         row_names=np.flatnonzero(features.has_values) + 1,
