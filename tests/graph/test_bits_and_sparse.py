@@ -1,16 +1,18 @@
 """The search of bits and of sparse rows, against scikit-learn's distances."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.metrics import pairwise_distances
 from sklearn.utils.extmath import safe_sparse_dot
 
-from tsnekit import TSNE, audit, quality
+from tsnekit import TSNE, audit, prepare_table, quality
 from tsnekit.graph import find_neighbors, overlap_index
 from tsnekit.graph.index import build_index
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.scan import in_order
+from tsnekit.io.columns import table_from_frame
 from tsnekit.quality.points import Points
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -165,3 +167,10 @@ def test_fingerprints_go_from_fit_to_scores_without_a_warning(form):
     assert quality.trustworthiness(X, model.embedding_, metric="tanimoto") > 0.8
     assert audit(X, model).neighbors is not None
     assert np.array_equal(model.transform(new)[7:9], model.transform(new[7:9]))
+
+
+@pytest.mark.parametrize("metric", ["tanimoto", "dice", "hamming"])
+def test_a_table_of_bits_is_not_scaled(metric):
+    X = bits(200, 4) * np.array([1, 1, 40, 900])
+    table = table_from_frame(pd.DataFrame(X, columns=["amide", "ester", "ring", "halogen"]))
+    assert np.array_equal(prepare_table(table, metric=metric).features.values, X)

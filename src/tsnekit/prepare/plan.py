@@ -26,6 +26,8 @@ from tsnekit.runtime.wording import option
 _PANEL = 200  # fewer columns of processed expression are a chosen panel, and each one counts
 _ARRAY_RATIO = 20  # an array is usually meant as it stands, so only a far wider column gets it scaled
 
+_FOR_BITS = ("jaccard", "tanimoto", "dice", "hamming")  # scaling would turn every zero into a set bit
+
 
 def prepare(table: Table, choices: Choices | None = None, metric: str | None = None) -> Prepared:
     """Choose a table's features, fill their gaps and put them on one scale, as `tsnekit embed` does.
@@ -60,7 +62,7 @@ def prepare(table: Table, choices: Choices | None = None, metric: str | None = N
     """
     choices = choices or Choices()
     as_they_stand = metric in ("precomputed", "haversine")
-    if as_they_stand and choices.scale == "auto":
+    if (as_they_stand or metric in _FOR_BITS) and choices.scale == "auto":
         choices = replace(choices, scale="none")
     if table.n_rows < 2:
         raise ValueError(f"A map needs at least 2 rows, and the file has {table.n_rows}.")
