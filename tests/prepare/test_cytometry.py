@@ -69,6 +69,7 @@ def markers(*specs, **keywords):
             "CD3(110:114)Dd|CD45(In115)Dd",
         ),
         ("Er168Di=Ki67|Yb176Di=B220|Bi209Di=41BB|Ba138Di=138Ba|Xe131Di|Cd111Di=Cd111Di", "Ki67|B220|41BB"),
+        ("Eu151Di=151Eu_CD14_EQ|Eu153Di=Beads|Ho165Di=165Ho_EQ4_beads|Pt198Di=198Pt_L_D", "151Eu_CD14_EQ"),
         ("Time|Timer Blue-A|FL5-A=Violet SSC-A", "Timer Blue-A"),
         ("Nd142Di|Er170Di|Ir191Di|Center", "Nd142Di|Er170Di"),
     ],

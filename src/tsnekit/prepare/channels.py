@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 from tsnekit.io.detectors import parse_detector
 from tsnekit.io.table import Channel, Cytometry
@@ -25,9 +26,12 @@ _SCATTER = re.compile(r".*\b([a-z]{0,2}[fsb]sc\d*|[fs]s\d*|[lms]als|\w*scatter|l
 _AUTOFLUORESCENCE = re.compile(r"af( ?\d| colou?r.*)?|autofluo.*")
 _SPECTRUM = re.compile(r"(uv|v|b|yg|r|ir)\d+( \d{3})?|\d{3} ?(nm )?ch ?\d+")
 _QUALITY_CONTROL = re.compile(
-    r"\bdna(?!m)|bead|bckg|background|cisplatin|viab|\blive(?!r)|dead|barcod|intercal|\b(bc|eq)\d*\b|\bir19[13]d",
+    r"\bdna(?!m)|bead|bckg|background|cisplatin|viab|\blive(?!r)|dead|barcod|intercal"
+    r"|\b(bc|eq)\d*\b|\bl[ /]?d\b|\bir19[13]d",
     re.I,
 )
+# The calibration beads share their masses with antibodies, and a label may name both: 151Eu_CD14_EQ.
+_BEADS = re.compile(r"\b(eq ?\d*|(eq\d*|norm\w* ?|calib\w* ?)?beads?( ?\d)?)\b", re.I)
 _FEWEST_IN_SPECTRUM = 14  # the detectors of a spectral instrument with one laser
 
 _BY_TYPE = {
@@ -89,7 +93,10 @@ def _mass_roles(channels: dict[str, Channel]) -> dict[str, str]:
     has_panel = not all(_is_bare(channels[name]) for name in masses)
 
     def role(name: str, channel: Channel) -> str:
-        if _QUALITY_CONTROL.search(f"{channel.detector} {channel.stain}".replace("_", " ")):
+        stain = channel.stain.replace("_", " ")
+        if name in masses and not _is_bare(replace(channel, stain=(rest := _BEADS.sub("", stain)))):
+            stain = rest
+        if _QUALITY_CONTROL.search(f"{channel.detector.replace('_', ' ')} {stain}"):
             return "quality control"
         if name not in masses:
             return "acquisition" if len(masses) > len(channels) / 2 and not has_stain(channel) else ""
