@@ -156,6 +156,20 @@ def test_parquet_columns_of_vectors(vectors):
     assert list(table.columns) == ["score", "price"]
 
 
+def test_a_plain_reading_takes_only_the_vectors_that_release_0_1_did():
+    def plain(vectors):
+        return table_from_arrow(pa.table({"score": X[:, 0], "v": vectors}), ReadOptions(plain=True))
+
+    for vectors in (X.tolist(), list(map(str, X.tolist()))):
+        assert_vectors(plain(vectors))
+    quoted, spark = (
+        X.astype(str).tolist(),
+        pa.array([{"type": 1, "values": row} for row in X.tolist()], SPARK),
+    )
+    for vectors in (quoted, list(map(str, quoted)), spark, pa.FixedShapeTensorArray.from_numpy_ndarray(X)):
+        assert (plain(vectors).matrix, list(plain(vectors).columns)) == (None, ["score", "v"])
+
+
 def test_list_views_in_any_order_and_with_gaps():
     starts = np.arange(40)[::-1] * 12
     views = pa.ListViewArray.from_arrays(starts, [12] * 40, X.ravel(), mask=pa.array(np.arange(40) == 3))

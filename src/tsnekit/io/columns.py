@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tsnekit.io.numbers import parse_columns
 from tsnekit.io.table import ROW_NAME, Column, Declared, ReadOptions, Table, listed, unique_names
-from tsnekit.io.vectors import read_vectors, vector_width
+from tsnekit.io.vectors import is_plainly_listed, read_vectors, vector_width
 from tsnekit.runtime.wording import option
 
 _SHORT_LIST = 4  # An interval, a place, a colour or a box is seldom an embedding.
@@ -43,6 +43,10 @@ def build_table(
     """
     entries = _arrow_columns(named)
     widths = {name: width for name, values in entries.items() if (width := vector_width(values))}
+    if options.plain:  # Maps and checkpoints of version 1 were made from the columns beside other vectors.
+        widths = {
+            n: width for n, width in widths.items() if n == options.use or is_plainly_listed(entries[n])
+        }
     plain = {name: values for name, values in entries.items() if name not in widths}
     columns = _read_columns(plain, options.decimal, plain_points)
     columns |= {

@@ -39,7 +39,7 @@ class ReadOptions:
         Whether the file's columns are the points to map, as where genes stand in rows.
     plain : bool, default False
         Take the file as it stands: a table even if it looks like gene expression, word vectors or a survey,
-        a 10x matrix with its empty droplets, and an FCS file's first data set.
+        or has tensors or Spark's vectors; a 10x matrix with its empty droplets; an FCS file's first data set.
 
     Examples
     --------

@@ -39,6 +39,14 @@ def vector_width(entries: pa.Array) -> int:
     return next((n for n in set(lengths) if n > 1 and lengths.count(n) > 0.7 * len(lengths)), 0)
 
 
+def is_plainly_listed(entries: pa.Array) -> bool:
+    """Whether a column of vectors has flat lists of numbers, or their text without quotation marks."""
+    if pa.types.is_large_string(kind := entries.type):
+        return not pc.any(pc.match_substring_regex(entries[:20], r"""^\W*["']""")).as_py()
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return is_list and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type))
+
+
 def read_vectors(name: str, entries: pa.Array) -> StoredMatrix:
     """The column as a matrix, with a row of NaN for each empty entry."""
     if _is_from_spark(entries):
