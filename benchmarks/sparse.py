@@ -20,7 +20,7 @@ from tsnekit.graph.metric import Metric
 from tsnekit.pipeline.fit import fit
 from tsnekit.pipeline.settings import FitSettings, Job
 
-CHECKED_ROWS = 200
+CHECKED_ROWS = 500
 WARM_UP_ROWS = 20_000  # enough to compile the approximate search
 
 

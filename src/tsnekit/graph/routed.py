@@ -23,7 +23,9 @@ _AXES = 63  # with the length that they leave out, a point is four whole vectors
 _TRAINING_ROWS = 4000  # as for the projection of wide dense rows
 _AXIS_STEPS = 2**10  # to a length of one: fine enough to choose lists, and sums of them stay exact in float32
 _MOST_QUERIES = 8192  # in a piece, whose candidates should stay in the cache
-_AGREEMENT = 0.5  # the usual cosine between what the projection leaves out of two neighbours
+# The cosine assumed between what the projection leaves out of two neighbours. At 0.5, Euclidean documents
+# need ten times the probes, while cosines and bits hardly care.
+_AGREEMENT = 0.25
 _PIECE_WORK = 1.5e9  # cycles between two chances for Ctrl-C
 
 
