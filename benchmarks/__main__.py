@@ -1,6 +1,7 @@
 """Time tsnekit beside its peers, and score every map.
 
-INPUTS are .npy files, sparse .npz files, or "digits". Maps, results.csv and time.png go to the output folder.
+INPUTS are .npy files, sparse .npz files, or "digits". If X.labels.npy lies beside X.npy, the silhouette of
+those labels is scored too. Maps, results.csv and time.png go to the output folder.
 """
 
 import ast
@@ -13,11 +14,14 @@ from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import spearmanr
 from sklearn.datasets import load_digits
-from sklearn.metrics import pairwise_distances
+from sklearn.metrics import pairwise_distances, silhouette_score
 
 from benchmarks.peers import HERE, time_runs
 from benchmarks.worker import GPU_TOOLS, TOOLS, load, save
 from tsnekit import quality
+
+SILHOUETTE_ROWS = 3000  # it compares all pairs of them
+MEASURES = ["seconds", "megabytes", "kl", "recall", "silhouette", "global"]
 
 
 def parse_settings(context, option, pairs):
@@ -47,7 +51,7 @@ def parse_settings(context, option, pairs):
 def main(inputs, tools, settings, sizes, timeout, repeat_under, output):
     output.mkdir(parents=True, exist_ok=True)
     rows = []
-    for name, path in prepared(inputs or ["digits"], sizes, output):
+    for name, path, labels in prepared(inputs or ["digits"], sizes, output):
         X = load(path)
         for tool in tools or TOOLS:
             map_path = output / f"{name}.{tool}.npy"
@@ -55,12 +59,10 @@ def main(inputs, tools, settings, sizes, timeout, repeat_under, output):
                 tool, [{"input": path, "map": map_path, "settings": settings}], timeout, repeat_under
             )
             if "failure" not in row:
-                row |= scores(X, np.load(map_path), settings)
+                row |= scores(X, np.load(map_path), labels, settings)
             rows.append({"input": name, "rows": X.shape[0], "tool": tool, **row})
             click.echo(f"{name}: {tool} done", err=True)
-    table = pd.DataFrame(
-        rows, columns=["input", "rows", "tool", "seconds", "megabytes", "kl", "recall", "global", "failure"]
-    )
+    table = pd.DataFrame(rows, columns=["input", "rows", "tool", *MEASURES, "failure"])
     ours = table[table.tool == "tsnekit"].set_index("input").seconds
     table.insert(4, "times ours", table.seconds / table.input.map(ours))
     table.to_csv(output / "results.csv", index=False)
@@ -71,27 +73,35 @@ def main(inputs, tools, settings, sizes, timeout, repeat_under, output):
 
 
 def prepared(inputs, sizes, folder):
-    """The name and file of each input, or of each of its samples."""
+    """The name, file and labels (or None) of each input, or of each of its samples."""
     for source in inputs:
         path = Path(source)
         if source == "digits":
             np.save(path := folder / "digits.npy", load_digits().data.astype(np.float32))
+            np.save(folder / "digits.labels.npy", load_digits().target)
+        labels_path = path.with_suffix(".labels.npy")
+        labels = np.load(labels_path) if labels_path.exists() else None
         if not sizes:
-            yield path.stem, path
+            yield path.stem, path, labels
             continue
         X = load(path)
         for size in sorted({min(size, X.shape[0]) for size in sizes}):
-            sample = X[np.random.default_rng(0).choice(X.shape[0], size, replace=False)]
-            yield f"{path.stem}-{size}", save(folder / f"{path.stem}-{size}", sample)
+            name, rows = f"{path.stem}-{size}", sample_of(X.shape[0], size)
+            yield name, save(folder / name, X[rows]), None if labels is None else labels[rows]
 
 
-def scores(X, Y, settings):
+def sample_of(total, size):
+    return np.random.default_rng(0).choice(total, min(total, size), replace=False)
+
+
+def scores(X, Y, labels, settings):
     metric = settings.get("metric", "euclidean")
-    some = np.random.default_rng(0).choice(len(Y), min(len(Y), 1000), replace=False)
+    some, labelled = sample_of(len(Y), 1000), sample_of(len(Y), SILHOUETTE_ROWS)
     in_data = squareform(pairwise_distances(X[some], metric=metric), checks=False)
     return {
         "kl": float(quality.kl_divergence(X, Y, metric=metric, perplexity=settings.get("perplexity", 30))),
         "recall": float(quality.neighbor_recall(X, Y, metric=metric)),
+        "silhouette": np.nan if labels is None else silhouette_score(Y[labelled], labels[labelled]),
         "global": spearmanr(in_data, pdist(Y[some]))[0],
     }
 

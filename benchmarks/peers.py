@@ -11,7 +11,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 ENVIRONMENT = Path(os.environ.get("TSNEKIT_PEERS", HERE / ".peers"))
 
-_EXTRAS = {"tsne-h2pack": "[knn]"}  # its search for large inputs
+_EXTRAS = {"tsne-h2pack": "[knn]", "umap-learn": "[rinnd]>=0.6"}  # their fast searches
 
 
 def python_for(tool):

@@ -1,81 +1,80 @@
-"""Each stage's share of a fit, and how near its hot loops come to what one core of this machine can do."""
+"""Each stage's time on one thread and on several, and the share of it that is serial by Amdahl's law."""
 
 import time
 from collections import Counter
 
 import click
 import numpy as np
-from threadpoolctl import threadpool_limits
+import pandas as pd
 
-from benchmarks.worker import median_seconds
+from benchmarks.worker import WARM_UP_ROWS
 from tsnekit import TSNE
 from tsnekit.backends import cpu
-from tsnekit.graph import dense, scan
-from tsnekit.layout import divergence, fitting, grid
+from tsnekit.graph.dense import DenseIndex
+from tsnekit.layout import fitting
+from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.loops import CPU_LOOPS
+from tsnekit.layout.sketch import Sketcher
 
+# Where each stage's work is called. The start from PCA runs beside the search, so it has no time of its own.
 STAGES = {
-    "search": (dense.DenseIndex, "knn_graph"),
-    "perplexities": (cpu, "calibrate"),
-    "symmetrisation": (CPU_LOOPS, "symmetrize"),
-    "descent": (fitting, "descend"),
-    "KL": (divergence.Divergence, "__call__"),
+    "search": [(DenseIndex, "knn_graph")],
+    "perplexities": [(cpu, "calibrate")],
+    "sketch": [(Sketcher, "groups"), (Sketcher, "continuum")],
+    "symmetrisation": [(CPU_LOOPS, "symmetrize")],
+    "descent": [(fitting, "descend")],
+    "KL": [(Divergence, "__call__")],
 }
-LOOPS = {
-    "scan": (scan, "_scan"),
-    "attraction": (CPU_LOOPS, "attract"),
-    "repulsion": (CPU_LOOPS, "repel"),
-    "convolution": (grid, "potential_of"),
-}
-seconds, work = Counter(), Counter()
 
 
-def watch(name, module, function):
-    original = getattr(module, function)
+class Stopwatch:
+    """Times the stages. One that runs inside another counts toward the outer."""
 
-    def timed(*arguments, **options):
+    def __init__(self):
+        self.seconds, self.is_running = Counter(), False
+        for stage, places in STAGES.items():
+            for owner, name in places:
+                assign = object.__setattr__ if owner is CPU_LOOPS else setattr  # it is frozen
+                assign(owner, name, self.timed(stage, getattr(owner, name)))
+
+    def timed(self, stage, function):
+        def call(*arguments, **options):
+            if self.is_running:
+                return function(*arguments, **options)
+            self.is_running, began = True, time.perf_counter()
+            result = function(*arguments, **options)
+            self.is_running = False
+            self.seconds[stage] += time.perf_counter() - began
+            return result
+
+        return call
+
+    def fit(self, X, threads):
+        """The seconds of each stage, and the map."""
+        self.seconds.clear()
         began = time.perf_counter()
-        result = original(*arguments, **options)
-        seconds[name] += time.perf_counter() - began
-        if name == "scan":
-            queries, _, _, _, starts, stops, visits = arguments[:7]
-            work[name] += visits.sum(axis=1) @ (stops - starts) * scan.TILE * queries.shape[1]
-        elif name == "attraction":
-            work[name] += len(arguments[1].graph.values)
-        return result
-
-    (object.__setattr__ if module is CPU_LOOPS else setattr)(module, function, timed)  # it is frozen
-
-
-def fit(X, n_jobs):
-    seconds.clear()
-    work.clear()
-    return median_seconds(lambda: TSNE(random_state=0, n_jobs=n_jobs).fit(X), 0)[0]
+        Y = TSNE(random_state=0, n_jobs=threads).fit_transform(X)
+        whole = time.perf_counter() - began
+        return {**self.seconds, "the rest": whole - self.seconds.total(), "whole fit": whole}, Y
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, dir_okay=False))
-def main(data):
-    X = np.load(data)
-    TSNE().fit(X[:13_000])
-    for name, place in STAGES.items():
-        watch(name, *place)
-    whole = fit(X, None)
-    click.echo(f"{whole:.2f} s: " + ", ".join(f"{name} {seconds[name] / whole:.0%}" for name in STAGES))
-
-    for name, place in LOOPS.items():
-        watch(name, *place)
-    whole = fit(X, 1)
-    click.echo(
-        f"One core, {whole:.2f} s: " + ", ".join(f"{name} {seconds[name] / whole:.0%}" for name in LOOPS)
-    )
-    square, long = np.ones((2000, 2000), np.float32), np.ones(2**27, np.float32)
-    with threadpool_limits(1):
-        products = 2000**3 / median_seconds(lambda: square @ square, 2)[0]
-    bandwidth = long.nbytes / median_seconds(long.max, 2)[0]
-    click.echo(f"Scan: {work['scan'] / seconds['scan']:.3g} terms a second. BLAS: {products:.3g}")
-    rate = 8 * work["attraction"] / seconds["attraction"]
-    click.echo(f"Attraction: {rate:.3g} bytes of edges a second. Reading memory: {bandwidth:.3g}")
+@click.option("--threads", default=2, show_default=True, type=click.IntRange(2), help="To compare with one.")
+@click.option("--repeats", default=5, show_default=True, help="The median of this many fits is shown.")
+def main(data, threads, repeats):
+    X, stopwatch = np.load(data), Stopwatch()
+    stopwatch.fit(X[: WARM_UP_ROWS["tsnekit"]], threads)
+    runs, maps = {1: [], threads: []}, {}
+    for _ in range(repeats):  # in turns, so that a busy moment of the machine strikes both alike
+        for count, its_runs in runs.items():
+            seconds, maps[count] = stopwatch.fit(X, count)
+            its_runs.append(seconds)
+    one, several = (pd.DataFrame(its_runs).median() for its_runs in runs.values())
+    table = pd.DataFrame({"1 thread": one, f"{threads} threads": several, "speed-up": one / several})
+    table["serial share"] = (threads * several / one - 1) / (threads - 1)
+    click.echo(table.to_string(float_format="{:.3f}".format))
+    click.echo(f"The maps have {'the same' if np.array_equal(*maps.values()) else 'different'} bits.")
 
 
 if __name__ == "__main__":

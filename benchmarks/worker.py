@@ -9,26 +9,29 @@ import sys
 import time
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 from scipy import sparse
 
-# Each tool's module, and what it needs beyond its defaults to use all cores and its fastest method.
+# Each tool's estimator, and what it needs beyond its defaults to use all cores and its fastest method.
 TOOLS = {
-    "tsnekit": ("tsnekit", {"random_state": 0}),
-    "tsne-h2pack": ("tsne_h2pack", {"random_state": 0, "n_jobs": os.cpu_count()}),
-    "scikit-learn-intelex": ("sklearnex.manifold", {"random_state": 0}),
-    "manifolds-rs": ("manifolds_rs", {"seed": 0, "approx": "fft_3k"}),
-    "openTSNE": ("openTSNE.sklearn", {"random_state": 0, "n_jobs": -1}),
-    "scikit-learn": ("sklearn.manifold", {"random_state": 0, "n_jobs": -1}),
+    "tsnekit": ("tsnekit.TSNE", {"random_state": 0}),
+    "umap-learn": ("umap.UMAP", {"compatibility_layout": False}),  # a seed would keep it to one thread
+    "pacmap": ("pacmap.PaCMAP", {}),
+    "tsne-h2pack": ("tsne_h2pack.TSNE", {"random_state": 0, "n_jobs": os.cpu_count()}),
+    "scikit-learn-intelex": ("sklearnex.manifold.TSNE", {"random_state": 0}),
+    "manifolds-rs": ("manifolds_rs.TSNE", {"seed": 0, "approx": "fft_3k"}),
+    "openTSNE": ("openTSNE.sklearn.TSNE", {"random_state": 0, "n_jobs": -1}),
+    "scikit-learn": ("sklearn.manifold.TSNE", {"random_state": 0, "n_jobs": -1}),
 }
 GPU_TOOLS = {
-    "tsnekit-cuda": ("tsnekit", {"random_state": 0, "device": "cuda"}),
-    "cuml-cu12": ("cuml.manifold", {}),
+    "tsnekit-cuda": ("tsnekit.TSNE", {"random_state": 0, "device": "cuda"}),
+    "cuml-cu12": ("cuml.manifold.TSNE", {}),
 }
 
 # These compile kernels on first use, some of them only for large inputs. The others need only waking.
-WARM_UP_ROWS = {"tsnekit": 13_000, "tsne-h2pack": 13_000, "tsnekit-cuda": 70_000}
+WARM_UP_ROWS = {"tsnekit": 20_000, "umap-learn": 13_000, "tsne-h2pack": 13_000, "tsnekit-cuda": 70_000}
 
 
 def load(path):
@@ -62,8 +65,8 @@ def median_seconds(work, repeat_under):
 
 
 def time_run(tool, run, repeat_under, warm_up):
-    module, defaults = (TOOLS | GPU_TOOLS)[tool]
-    estimator, settings, X = import_module(module).TSNE, defaults | run["settings"], load(run["input"])
+    name, defaults = (TOOLS | GPU_TOOLS)[tool]
+    estimator, settings, X = resolve_name(name), defaults | run["settings"], load(run["input"])
     if settings.pop("place", False):  # the last fifth, into a map of the rest
         model = estimator(**settings).fit(X[: -len(X) // 5])
         seconds, Y = median_seconds(lambda: model.transform(X[-len(X) // 5 :]), repeat_under)
