@@ -76,7 +76,7 @@ def test_a_second_search_that_numbers_the_rows_otherwise_does_not_scramble_the_s
 
     def renumbered(*arguments):
         neighbors, affinities = graph(*arguments)
-        return neighbors, replace(affinities, order=affinities.order[::-1])
+        return neighbors, replace(affinities, order=np.arange(len(X), dtype=np.int32)[::-1])
 
     monkeypatch.setattr(Cpu, "graph", renumbered)
     resumed = TSNE(random_state=0, checkpoint=path, callback=lambda *_: True).fit_transform(X)

@@ -23,7 +23,7 @@ from tsnekit.runtime.seeds import some_of
 
 Found = tuple[Any, Any]  # a table of rows, and one of their distances
 Reaches = tuple[np.ndarray, np.ndarray]  # the distance to the `outliers.ANCHOR`-th nearest centre, and which
-Scanner = Callable[[Any, int, Any], Found]  # exact, from points, k, and a row for each to skip
+Scanner = Callable[..., Found]  # exact, from points, k, a row for each to skip, and perhaps a bar's title
 
 
 class Lists(Protocol):
@@ -114,7 +114,7 @@ class ListIndex(ABC):
                 break
             del found
             probes = min(most, 2 * probes)
-        recall = min(recall, self._outlier_recall(found))
+        recall = min(self._outlier_recall(found), effort.recall_of(to_host(found[1][rows]), to_host(true[1])))
         check = Spotcheck(library_of(order).asarray(rows), self.table(*true))
         return Neighbors(self.table(*found), self.unit, recall, order, check)
 
@@ -201,8 +201,11 @@ class ListIndex(ABC):
     @abstractmethod
     def _new_lists(self) -> Lists: ...
 
-    @abstractmethod
-    def _exact_graph(self, k: int) -> tuple[Found, Any]: ...
+    def _exact_graph(self, k: int) -> tuple[Found, Any]:
+        """And an order of the rows, if the search has found one."""
+        return self._scanner_of_all(
+            self._points[: self._asking], k, np.arange(self._asking), "Neighbours"
+        ), None
 
     def _true_neighbors(self, rows: np.ndarray, k: int) -> Found:
         return self._lists.everywhere(rows, k)

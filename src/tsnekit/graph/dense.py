@@ -12,7 +12,7 @@ from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import Neighbors
 from tsnekit.graph.rows import Matrix, SparseRows
 from tsnekit.graph.scan import SQUARES, Tiles, in_order, nearest_in_blocks
-from tsnekit.runtime import parallel
+from tsnekit.runtime import parallel, progress
 
 # All pairs take less time than lists and their tuning below either: rows, or rows² × columns.
 _EXACT_ROWS, _EXACT_WORK = 4000, 3e9
@@ -107,11 +107,11 @@ class DenseIndex(ListIndex):
         tiles, space = Tiles.of(points), self.space
         piece = np.clip(_PIECE_WORK / points.size, 16, 100)
 
-        def scan(queries: np.ndarray, k: int, skip: np.ndarray | None) -> Found:
+        def scan(queries: np.ndarray, k: int, skip: np.ndarray | None, title: str | None = None) -> Found:
             def search(rows: slice) -> Found:
                 return tiles.nearest(queries[rows], k, space.norm, skip=None if skip is None else skip[rows])
 
-            parts = parallel.each(search, parallel.pieces(len(queries), piece))
+            parts = progress.each(title, search, parallel.pieces(len(queries), piece))
             found, raw = map(np.concatenate, zip(*parts, strict=True))
             return found, space.distances(raw)
 
@@ -130,11 +130,6 @@ class DenseIndex(ListIndex):
             projected_lists(self._X, self.space, rows, true, self._seed) if self._may_project else None
         )
         return projected or self._lists
-
-    def _exact_graph(self, k: int) -> tuple[Found, np.ndarray]:
-        """Through all the lists: the near ones come first, and set a tight bound early."""
-        lists = InvertedLists(self._points, self.space, self._seed, in_bytes=False)
-        return lists.graph(k, lists.count, self._asking)[:2]
 
     def _true_neighbors(self, rows: np.ndarray, k: int) -> Found:
         if not self._may_project:

@@ -20,16 +20,14 @@ from tsnekit.runtime import parallel, progress, simd
 from tsnekit.runtime.jit import Array, formula, kernel
 
 _SHORTLIST = 4  # a row chooses its lists among this many times as many, the nearest to its own list
-_SETTLE_ROWS = 100_000  # from here on, better lists save more than they cost
+_SETTLE_ROWS = 15_000  # from here on, better lists save more than they cost
 _QUERIES_PER_PIECE = 256  # enough to share the tiles that they load
 _MUTUAL_WORK = 3000  # probes × columns, from which letting rows tell each other saves more than it costs
 _PROJECTED_WIDTHS = (64, 96, 128, 192, 256, 384)
 
 
 class InvertedLists:
-    def __init__(
-        self, points: np.ndarray, space: Space, seed: int, in_bytes: bool = True, measured: int | None = None
-    ) -> None:
+    def __init__(self, points: np.ndarray, space: Space, seed: int, measured: int | None = None) -> None:
         """With `measured`, the graph has exact distances to only so many, and the rest as bytes give them."""
         members = split_into_lists(points, LIST_SIZE, seed)
         self._members = settled(points, members) if len(points) >= _SETTLE_ROWS else members
@@ -40,7 +38,7 @@ class InvertedLists:
         self.list_of[np.concatenate(self._members)] = np.repeat(np.arange(self.count), sizes)
         self._mutual_probes = max(_MUTUAL_WORK // points.shape[1], 8)
         self._codes, self._measured = None, measured
-        if in_bytes and space.norm == SQUARES and points.shape[1] >= codes.LEAST_WIDTH:
+        if space.norm == SQUARES and points.shape[1] >= codes.LEAST_WIDTH:
             self._codes = codes.CodeTiles.pack(points, self._members, self._centers)
         else:
             _ = self._tiles  # now, while all threads can help

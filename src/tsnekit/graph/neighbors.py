@@ -9,7 +9,7 @@ from tsnekit.graph.index import build_index
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import Neighbors
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.graph.scan import in_order
+from tsnekit.graph.scan import in_order, keep_nearest
 from tsnekit.runtime import memory, parallel, rules
 from tsnekit.runtime.seeds import draw_seed
 
@@ -68,7 +68,7 @@ def nearest_of(neighbors: Neighbors, k: int) -> Neighbors:
     near, gaps = np.empty_like(indices[:, :k]), np.empty_like(distances[:, :k])
 
     def keep(rows: slice) -> None:
-        near[rows], gaps[rows] = (part[:, :k] for part in in_order(indices[rows], distances[rows]))
+        near[rows], gaps[rows] = in_order(*keep_nearest(indices[rows], distances[rows], near.shape[1]))
 
     parallel.each(keep, neighbors.graph.pieces(50_000))
     return Neighbors(SparseRows.from_table(near, gaps), neighbors.unit, neighbors.recall, neighbors.order)

@@ -126,17 +126,25 @@ def calibrate(
         def calibrate_piece(rows: slice) -> None:
             distances, out = graph.part(rows), conditional.part(rows)
             p = conditional_probabilities(distances, perplexity).values
-            weighted = replace(distances, values=p * np.square(np.minimum(distances.values, LARGEST_VALUE)))
-            log_radii[rows] = np.log(weighted.row_sums() + np.float32(1e-35))
+            squares = np.square(np.minimum(distances.values, LARGEST_VALUE))
+            if len(p) == most * len(distances):
+                means = np.vecdot(p.reshape(-1, most), squares.reshape(-1, most))
+            else:
+                means = replace(distances, values=p * squares).row_sums()
+            log_radii[rows] = np.log(means + np.float32(1e-35))
             if kept < found:
-                places = np.broadcast_to(np.arange(found, dtype=np.int32), (len(distances), found))
-                places = keep_nearest(places, distances.table()[1], kept)[0] + distances.indptr[:-1, None]
-                out.indices[:], p = distances.indices[places.ravel()], p[places.ravel()]
+                indices, flipped = keep_nearest(distances.table()[0], _flipped(p).reshape(-1, found), kept)
+                out.indices[:], p = indices.ravel(), _flipped(flipped.ravel())
             out.values[:] = p
 
         parallel.each(calibrate_piece, graph.pieces(100_000))
         check = check and Spotcheck(check.rows, conditional_probabilities(check.graph, perplexity))
         return Affinities(conditional, neighbors.order, check, log_radii, neighbors.recall)
+
+
+def _flipped(values: np.ndarray) -> np.ndarray:
+    """Non-negative floats in the opposite order, as their bits are. A second flip undoes the first."""
+    return (np.finfo(np.float32).max.view(np.int32) - values.view(np.int32)).view(np.float32)
 
 
 def kept_neighbors(rows: int, found: int, perplexity: Perplexity) -> int:

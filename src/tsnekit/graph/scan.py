@@ -87,7 +87,7 @@ class Tiles:
 
 
 @formula
-def _column(queries: Array, batch: tuple[Any, ...], axis: int) -> Any:
+def column_of(queries: Array, batch: tuple[Any, ...], axis: int) -> Any:
     return queries[batch[0], axis], queries[batch[1], axis], queries[batch[2], axis], queries[batch[3], axis]
 
 
@@ -106,14 +106,14 @@ def _scan(
                 stop, stride = place + width * TILE, tiles.shape[2]
                 while norm == SQUARES and place < stop:
                     total = simd.add_squared_gaps(
-                        total, simd.load(tiles, place, TILE), _column(queries, batch, axis)
+                        total, simd.load(tiles, place, TILE), column_of(queries, batch, axis)
                     )
                     place, axis = place + stride, axis + np.uint64(1)
                 while norm == ABSOLUTES and place < stop:
-                    gap = simd.load(tiles, place, TILE) - _column(queries, batch, axis)
+                    gap = simd.load(tiles, place, TILE) - column_of(queries, batch, axis)
                     total, place, axis = total + abs(gap), place + stride, axis + np.uint64(1)
                 while place < stop:
-                    gap = simd.load(tiles, place, TILE) - _column(queries, batch, axis)
+                    gap = simd.load(tiles, place, TILE) - column_of(queries, batch, axis)
                     total, place, axis = simd.greater(total, abs(gap)), place + stride, axis + np.uint64(1)
                 offer(total, rows, tile, visitors, at, k, block, found, distances, limits, filled)
 

@@ -23,6 +23,7 @@ from tsnekit.layout.optimizers import State
 from tsnekit.pipeline.settings import FitSettings
 
 KIND, _GRAPH_KIND, VERSION = "tsnekit checkpoint", "tsnekit checkpoint's graph", 2
+_RENUMBERED_ROWS = 320  # from so many on, version 1 had a numbering of its own, which it kept only with P
 _LEAST_PAUSE = 1.0  # seconds between two writes of the state
 _PAUSE_PER_WRITE = 20  # so that writing takes a twentieth of the time at most
 
@@ -84,10 +85,10 @@ class Checkpoint:
 
     def keep_affinities(self, affinities: Affinities) -> Affinities:
         """Returns them with the numbering of the stored state, if P had to be found a second time."""
-        if self._stored.get("order") is not None:
+        if "order" in self._stored:
             affinities = replace(affinities, order=self._stored["order"])
-        elif "order" not in self._stored and affinities.spotcheck and self._stored.pop("state", None):
-            # Version 1 kept the numbering only with P, and today's approximate search finds another.
+        elif "state" in self._stored and len(affinities) >= _RENUMBERED_ROWS:
+            del self._stored["state"]
             logging.getLogger("tsnekit").warning("%s is gone, so the fit starts again.", self._graph_path)
         if self._path:
             if self._graph_path.exists():  # raises rather than overwrite a file that is not ours

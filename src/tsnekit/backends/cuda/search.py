@@ -71,10 +71,10 @@ class GpuIndex(ListIndex):
     def _scanner(self, points: Array) -> Scanner:
         tiles, space = Tiles.pack(points), self.space
 
-        def scan(queries: Array, k: int, skip: Array) -> Found:
+        def scan(queries: Array, k: int, skip: Array, title: str | None = None) -> Found:
             skip, order = _skipped(skip, len(queries)), cupy.arange(len(queries))
             return _in_blocks(
-                lambda rows: tiles.nearest(queries[rows], k, skip[rows]), order, k, queries, space
+                lambda rows: tiles.nearest(queries[rows], k, skip[rows]), order, k, queries, space, title
             )
 
         return scan
@@ -83,8 +83,7 @@ class GpuIndex(ListIndex):
         return GpuLists(self._points, self.space, self._seed)
 
     def _exact_graph(self, k: int) -> tuple[Found, Array]:
-        rows = cupy.arange(len(self._X), dtype=np.int32)
-        return self._scanner_of_all(self._points, k, rows), rows
+        return super()._exact_graph(k)[0], cupy.arange(len(self._X), dtype=np.int32)
 
 
 class _Float64Index(GpuIndex):

@@ -180,7 +180,8 @@ def _search(
     remoteness[remote.rows] = remote.remoteness
     sent = np.flatnonzero((remoteness[: len(own)] > 0) | np.isin(own, checked_rows))
     whole = own[sent], remoteness[sent], near[sent], distances[sent]
+    order = own if found.order is None else own[found.order]
     return _Searched(
-        own, own[found.order], _arrays(P), distances[:, : outliers.OWN].copy(),
+        own, order, _arrays(P), distances[:, : outliers.OWN].copy(),
         distances[:, -1].copy(), near[:, -1].copy(), whole,
     )  # fmt: skip
