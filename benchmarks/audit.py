@@ -2,11 +2,14 @@
 
 python benchmarks/audit.py rates [CODE ...] [--sizes 300 600 2000] [--seeds 20]
 python benchmarks/audit.py cost [FILE.npy ...]
+python benchmarks/audit.py real FILE.npy ... [--seeds 20]
+python benchmarks/audit.py advice FILE.npy ...
 """
 
 import argparse
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +19,7 @@ import numpy as np
 
 import tsnekit
 from tsnekit import datasets
+from tsnekit.analysis.findings import WORDING
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Case:
 
 def some_digits(n: int, random_state: int) -> datasets.Dataset:
     return datasets.Dataset(np.random.default_rng(random_state).permutation(datasets.digits().X)[:n])
+
+
+def ring(n: int, random_state: int) -> datasets.Dataset:
+    rng = np.random.default_rng(random_state)
+    angles = rng.uniform(0, 2 * np.pi, n)
+    return datasets.Dataset(np.c_[np.cos(angles), np.sin(angles)] + rng.normal(size=(n, 2)) / n)
 
 
 routes, noise, sheet, blobs = datasets.routes, datasets.gaussian_noise, datasets.sheet, datasets.blobs
@@ -46,6 +56,16 @@ CASES = [
     Case("false-clusters", "sheet, perplexity 3", True, sheet, {"perplexity": 3}),
     Case("false-clusters", "separate blobs", False, blobs),
     Case("false-clusters", "digits", False, some_digits),
+    Case("false-clusters", "noise", False, noise),
+    Case("torn-continuum", "ring, perplexity 5, no separation", True, ring,
+         {"perplexity": 5, "separation": 0}),
+    Case("torn-continuum", "ring", False, ring),
+    Case("torn-continuum", "separate blobs", False, blobs),
+    Case("collapsed", "noise, exaggeration 30", True, noise, {"exaggeration": 30}),
+    Case("collapsed", "separate blobs", False, blobs),
+    Case("neighbors-lost", "blobs, one step from a random start", True, blobs,
+         {"init": "random", "max_iter": 1}),
+    Case("neighbors-lost", "noise", False, noise),
     Case("unstable", "routes, three factors", True, partial(routes, n_factors=3)),
     Case("unstable", "routes, two factors", False, routes),
     Case("sizes-distorted", "spreads 1 and 10", True, datasets.unequal_spreads),
@@ -78,6 +98,36 @@ def print_rates(codes: list[str], sizes: list[int], seeds: int) -> None:
             print(f"| `{case.code}` | {case.name} | {should} |", *(f"{c} |" for c in counts), flush=True)
 
 
+def print_real_rates(files: list[str], seeds: int) -> None:
+    print("| Data | Rows | Runs in which each check fired |\n|---|--:|---|")
+    for file in files:
+        X, counts = np.load(file), Counter()
+        for seed in range(seeds):
+            counts.update(tsnekit.audit(X, tsnekit.TSNE(random_state=seed).fit(X), random_state=seed).codes)
+        fired = ", ".join(f"`{code}` {count}" for code, count in counts.most_common())
+        print(f"| {Path(file).stem} | {len(X):,} | {fired or 'none'} |", flush=True)
+
+
+def print_advice(files: list[str]) -> None:
+    """What each check measures before and after its remedy, wherever it fires."""
+
+    def findings(X: np.ndarray, **settings: float) -> dict:
+        report = tsnekit.audit(X, tsnekit.TSNE(random_state=0, **settings).fit(X))
+        return {finding.code: finding for finding in report.findings + report.passed}
+
+    print("| Code | Data | Remedy | Before | After |\n|---|---|---|--:|--:|")
+    for file in files:
+        X = np.load(file)
+        usual = findings(X)
+        # Default maps have no false clusters.
+        usual["false-clusters"] = findings(X, perplexity=3)["false-clusters"]
+        for code, before in usual.items():
+            for name, value in WORDING[code].remedies.items() if before.fired else ():
+                after = findings(X, **{name: value}).get(code)
+                figures = f"{before.value:.3g} | {f'{after.value:.3g}' if after else 'not checked'}"
+                print(f"| `{code}` | {Path(file).stem} | `{name}={value}` | {figures} |", flush=True)
+
+
 def print_cost(files: list[str]) -> None:
     inputs = {Path(file).stem: np.load(file) for file in files} or {
         "routes": routes(300).X,
@@ -102,12 +152,16 @@ def print_cost(files: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", choices=["rates", "cost"])
-    parser.add_argument("items", nargs="*", help="codes for rates, .npy files for cost")
+    parser.add_argument("table", choices=["rates", "cost", "real", "advice"])
+    parser.add_argument("items", nargs="*", help="codes for rates, .npy files otherwise")
     parser.add_argument("--sizes", nargs="+", type=int, default=[300, 600, 2000])
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
     if arguments.table == "rates":
         print_rates(arguments.items, arguments.sizes, arguments.seeds)
+    elif arguments.table == "real":
+        print_real_rates(arguments.items, arguments.seeds)
+    elif arguments.table == "advice":
+        print_advice(arguments.items)
     else:
         print_cost(arguments.items)

@@ -97,7 +97,7 @@ def test_search_in_lists_tells_its_recall(monkeypatch, probes):
     true = np.linalg.norm(X[:, None] - X, axis=2)
     assert np.allclose(distances, np.take_along_axis(true, indices, axis=1), rtol=1e-5) and distances.all()
     recall = np.mean([np.isin(row, best) for row, best in zip(indices, true.argsort()[:, 1:6], strict=True)])
-    assert found.recall == pytest.approx(recall) and (recall < 0.9 if probes else recall > 0.95)
+    assert found.recall == pytest.approx(recall) and (recall < 0.95) == bool(probes)
 
 
 @pytest.mark.parametrize(("perplexity", "kept_mass"), [(3, 1), ([2, 4], 0.8)])

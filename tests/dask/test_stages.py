@@ -49,7 +49,7 @@ def test_the_exchange_in_two_stages_loses_no_row():
 
 
 def test_rare_groups_are_found_across_regions_and_a_miss_is_told(rare_states, monkeypatch):
-    data = rare_states(12_000)
+    data = rare_states(12_000, sizes=(5,) * 7 + (10,) * 7)
     P = affinities_of(chunked(data.X), 30, EUCLIDEAN, 10.0, seed=0)
     indices, weights = P.conditional.table()
     assert data.found(np.take_along_axis(indices, (-weights).argsort(axis=1), 1)) > 0.99 and P.recall > 0.95

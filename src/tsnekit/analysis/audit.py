@@ -143,8 +143,8 @@ def _groups_of(X: Any, mapped: MappedData, seed: int) -> Groups:
 
 def _checks(evidence: Evidence, maps: dict[str, np.ndarray] | None) -> dict[str, Callable[[], Finding]]:
     """Gravest first. With `maps`, the last check refits and leaves its maps there."""
-    groups = cache(lambda: proportions.real_groups(evidence))
     labels = cache(lambda: islands.islands_of(evidence))
+    groups = cache(lambda: proportions.real_groups(evidence, labels()))
 
     def unstable() -> Finding:
         if maps is None:

@@ -19,16 +19,14 @@ def collapsed(evidence: Evidence) -> Finding:
     width = float(np.ptp(Y, axis=0).max()) or 1.0
     some = Y[evidence.rows(5000)].astype(np.float64)
     some -= np.median(some, axis=0)
-    radius = np.quantile(np.linalg.norm(some, axis=1), 0.9)
+    core, radius = np.quantile(np.linalg.norm(some, axis=1), [0.5, 0.9])
     bulk = min(2 * radius / width, 1)
     if bulk < _SPECK:
         return Finding.of("collapsed", f"Nine points in ten span {bulk:.1%} of the map's width.", bulk, True)
     # At a perplexity near the number of rows, all are meant to be alike.
-    if run and run.settings.kernel == "student" and radius < 1 and 3 * evidence.perplexities.max() < len(Y):
-        measurement = (
-            f"Nine points in ten lie within {radius:.2g} of its middle, where 1 still counts as near."
-        )
-        return Finding.of("collapsed", measurement, radius, True)
+    if run and run.settings.kernel == "student" and core < 0.5 and 3 * evidence.perplexities.max() < len(Y):
+        measurement = f"Half the points lie within {core:.2g} of its middle, where 1 still counts as near."
+        return Finding.of("collapsed", measurement, core, True)
     counts = np.sort(np.unique(np.rint(some / (width * _SPECK / 8)), axis=0, return_counts=True)[1])[::-1]
     if (dots := np.searchsorted(counts.cumsum(), 0.9 * len(some)) + 1) <= min(_FEW_DOTS, len(some) / 20):
         return Finding.of(

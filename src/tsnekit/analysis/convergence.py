@@ -11,6 +11,7 @@ from tsnekit.layout.settings import Settings
 _MARGIN = 0.25  # of KL, over that of a map with all points in one place
 _MORE_STEPS = 30
 _LEAST_FALL, _LEAST_SHARE = 0.02, 0.05  # of KL; settled maps fall by under 0.01 or 2 %
+_LEAST_SHARE_IF_ANCHORED = 0.2  # letting go of the anchors alone gains up to 13 %, at low perplexities
 _CHEAP_SEARCH = 7e7  # multiplications; beyond this the audit would cost over half a default fit
 _LONGEST_SPACING = 3.0  # between nearest points in a settled map, in the kernel's units
 
@@ -53,9 +54,9 @@ def not_converged(evidence: Evidence) -> Finding:
     before, after = run.kl_divergence, polished.kl_divergence
     share = (before - after) / max(before, 1e-9)
     measurement = f"{_MORE_STEPS} more steps take KL from {before:.3f} to {after:.3f}."
-    return Finding.of(
-        "not-converged", measurement, share, before - after > _LEAST_FALL and share > _LEAST_SHARE
-    )
+    is_anchored = _ran_default_schedule(evidence) and run.settings.separation_for(len(mapped))
+    least = _LEAST_SHARE_IF_ANCHORED if is_anchored else _LEAST_SHARE
+    return Finding.of("not-converged", measurement, share, before - after > _LEAST_FALL and share > least)
 
 
 def _is_repaired(settings: Settings) -> bool:

@@ -84,11 +84,11 @@ def torn_continuum(evidence: Evidence, island: np.ndarray) -> Finding:
     np.maximum.at(largest, whole, sizes[large])
     share, worst = (rows - largest).sum() / n, (rows - largest).argmax()
     first, second = (
-        evidence.name(np.flatnonzero(piece == one)[0])
+        evidence.called(members := np.flatnonzero(piece == one), np.arange(n), members[0])
         for one in np.flatnonzero(whole == worst)[np.argsort(-sizes[large][whole == worst])[:2]]
     )
     measurement = (
-        f"{share:.0%} of the rows are torn off. The {parts[worst]} islands that include those of {first} and "
+        f"{share:.0%} of the rows are torn off. The {parts[worst]} islands that include {first} and "
         f"{second} are one piece in the data."
     )
     return Finding.of("torn-continuum", measurement, share, share >= _TORN_SHARE)

@@ -20,11 +20,12 @@ class Group:
     name: str
 
 
-def real_groups(evidence: Evidence) -> list[Group]:
+def real_groups(evidence: Evidence, island: np.ndarray) -> list[Group]:
     """The map's large islands that hold their own true neighbours."""
     nearest, sample, seen = evidence.true_order[:, :5], evidence.sample, evidence.seen_lengths
     is_near = seen <= np.partition(seen, _LINKS, axis=1)[:, _LINKS, None]
-    labels = connected_components(is_near & is_near.T, directed=False)[1]
+    # A sample has gaps that the whole map has not, as along a ring.
+    labels = connected_components(is_near & is_near.T | (island[sample, None] == island[sample]), False)[1]
     groups = []
     for label in np.flatnonzero(np.bincount(labels) >= max(_LINKS, len(sample) // 30)):
         members = np.flatnonzero(labels == label)
