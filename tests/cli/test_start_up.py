@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 
+from tsnekit import read_table
 from tsnekit.layout import rehearsal
 from tsnekit.runtime import cgroups, parallel
 
@@ -51,6 +52,15 @@ def test_the_usual_commands_import_only_what_they_need(tmp_path, labelled):
     assert "tsnekit.view.page" in embedding and not embedding & UNNEEDED
     placing = words(RUN, "place", model, table)
     assert "tsnekit.pipeline.place" in placing and not placing & UNNEEDED
+
+
+def test_vectors_that_are_read_in_batches_keep_their_rows(tmp_path):
+    X = np.random.default_rng(0).random((5000, 300), np.float32)
+    kinds = pd.Categorical(np.repeat(list("abcde"), 1000))
+    pd.DataFrame({"kind": kinds, "vector": list(X)}).to_parquet(tmp_path / "vectors.parquet")
+    table = read_table(tmp_path / "vectors.parquet")
+    np.testing.assert_array_equal(table.matrix.values, X)
+    assert table.columns["kind"].entries.to_pylist() == list(kinds)
 
 
 def test_help_imports_no_numerical_library():

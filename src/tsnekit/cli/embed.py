@@ -98,7 +98,7 @@ def embed(
     outputs.check([source, reading.metadata])
 
     read, prepare = steps_for(checkpoint)
-    table = read(source, reading)
+    table = terminal.while_numba_loads(lambda: read(source, reading), quiet)
     name = terminal.name_of(source)
     say(*table.describe(name))
     prepared = prepare(table, choices, parameters.pop("metric", None))

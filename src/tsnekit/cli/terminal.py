@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import click
 
 from tsnekit.runtime import wording
+
+Result = TypeVar("Result")
 
 
 def say(*lines: str) -> None:
@@ -47,6 +49,19 @@ def compile_ahead(parameters: dict[str, Any]) -> None:
         and parallel.cores() > 1
     ):
         click.get_current_context().with_resource(rehearsal.beside(parameters.get("n_components") or 2))
+
+
+def while_numba_loads(work: Callable[[], Result], quiet: bool) -> Result:
+    """The first kernel takes a tenth of a second to load, which another thread spends while Arrow reads."""
+    import numpy as np
+
+    from tsnekit.graph.distinct import row_hashes
+    from tsnekit.runtime import jit, parallel
+
+    if jit.awaits_compiling(row_hashes):  # a bad file should be told at once
+        return work()
+    with notices(quiet):
+        return parallel.run([work, lambda: row_hashes(np.zeros((1, 1)))])[0]
 
 
 def name_of(source: Path | IO[bytes]) -> str:

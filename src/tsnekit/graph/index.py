@@ -7,7 +7,6 @@ import numpy as np
 from tsnekit.graph.dense import DenseIndex
 from tsnekit.graph.exact import ExactIndex
 from tsnekit.graph.metric import Metric
-from tsnekit.graph.overlap_index import OverlapIndex
 from tsnekit.graph.records import Neighbors
 from tsnekit.graph.rows import Matrix, SparseRows
 
@@ -36,5 +35,7 @@ def build_index(X: Matrix, metric: Metric, seed: int = 0, measured: int | None =
     if metric.can_scan:
         return DenseIndex(X, metric, seed, measured=measured)
     if metric.uses_sparse_products or metric.sees_bits_in(X):
+        from tsnekit.graph.overlap_index import OverlapIndex  # whose many kernels take time to declare
+
         return OverlapIndex(X, metric, seed)
     return ExactIndex(X, metric)

@@ -89,7 +89,7 @@ def _decimal_mark(text: pa.Array) -> str | None:
     """The mark under which more entries are numbers."""
     # Arrow compiles a pattern at each call, which is slow for thousands of columns. A glance mostly does.
     glance = set(text[:50].to_pylist()) - {None}
-    points, commas = (sum(bool(re.match(_SPELLING[mark], entry)) for entry in glance) for mark in ".,")
+    points, commas = (sum(map(bool, map(re.compile(_SPELLING[mark]).match, glance))) for mark in ".,")
     if points == commas:
         marked = _without_ornaments(text.filter(pc.match_substring_regex(text, "^[^A-Za-z]*[.,]")))
         points, commas = (_matches(marked, _SPELLING[mark]).sum() for mark in ".,")

@@ -25,6 +25,7 @@ from tsnekit.view.regions import regions_of
 MOST_FEATURES = 50
 MOST_ROWS = 2_000_000
 MOST_BACKGROUND = 100_000
+_ROWS_FOR_THREADS = 10_000  # with fewer, threads spend their time waiting for the interpreter
 SCRIPTS = ("data.js", "map.js", "labels.js", "picture.js", "panel.js", "main.js")
 
 
@@ -254,6 +255,8 @@ def _coarse_features(features: pd.DataFrame | None, points: DrawnPoints) -> list
     def coarse(name: str, values: pd.Series) -> tuple[str, CodedColumn]:
         return name, coarse_column(values.to_numpy(np.float64, na_value=np.nan), steps)
 
+    if len(points.rows) < _ROWS_FOR_THREADS:
+        return [coarse(*pair) for pair in named]
     return parallel.each(lambda pair: coarse(*pair), named)
 
 
