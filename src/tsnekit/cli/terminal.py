@@ -3,7 +3,9 @@
 import atexit
 import gc
 import logging
+import os
 import shlex
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -82,6 +84,9 @@ class PlainErrors(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if sys.platform == "linux" and "pyarrow" not in sys.modules:
+            # Arrow's own allocator keeps what the reading has freed, where NumPy cannot use it again.
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         flags = {
             parameter.name: parameter
             for command in self.commands.values()
