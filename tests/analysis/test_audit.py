@@ -74,7 +74,6 @@ def test_many_small_real_groups_are_not_false():
     [
         ("sizes-distorted", datasets.unequal_spreads(600).X, {"density_weight": 1}),
         ("distances-distorted", FAR_GROUP, {"global_weight": 0.5}),
-        ("outliers-hidden", datasets.routes(special=0.05).X, {"global_weight": 0.5}),
     ],
 )
 def test_the_advised_repair_clears_the_finding(code, X, repair):

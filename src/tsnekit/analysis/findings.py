@@ -49,20 +49,16 @@ WORDING = {
     "torn-continuum": Wording(
         "The map tears continuous data apart: the data goes on across some of its gaps.",
         "Do not read those islands as separate kinds.",
-        remedies={"perplexity": 100},
-        gain="leaves fewer tears",
     ),
     "outliers-hidden": Wording(
         "Some rows lie far from the rest in the data, and the map draws them close by.",
         "Look at those rows.",
-        remedies={"global_weight": 0.5},
-        gain="draws more of them apart",
     ),
     "sizes-distorted": Wording(
         "The size of a group in the map does not show how varied it is.",
         "Do not compare the groups' sizes.",
         remedies={"density_weight": 1},
-        gain="makes size follow spread",
+        gain="lets size follow spread more closely",
     ),
     "distances-distorted": Wording(
         "The distances between groups in the map do not show how different they are.",
