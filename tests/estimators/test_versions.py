@@ -1,7 +1,8 @@
-"""Every release must open these files, which release 0.1.0 wrote. Never write them again.
+"""Every release must open these files. Never write them again.
 
 version1.tsne was made from `table(range(45))` by `tsnekit embed table.csv --pca 3 --model version1.tsne`.
 The checkpoints are of `TSNE(**SETTINGS).fit(POINTS)`; the unfinished one holds the state after step 100.
+Those of version 2 are of `ANCHORED`, and the unfinished one was stopped among its anchored steps.
 """
 
 import shutil
@@ -77,3 +78,24 @@ def test_an_unfinished_checkpoint_of_the_first_format_goes_on_from_its_state(tmp
     assert np.abs(model.embedding_ - whole).max() < 0.05 * np.ptp(whole)
     again = TSNE(**SETTINGS, checkpoint=path).fit(POINTS)
     assert np.array_equal(again.embedding_, model.embedding_)
+
+
+ANCHORED = SETTINGS | {"separation": 0.5}
+WHOLE = stored_in(HERE / "version2-finished.checkpoint", "result/embedding")
+
+
+def resumed(name, folder):
+    maps = {}
+    return TSNE(**ANCHORED, checkpoint=copy_of(name, folder), callback=maps.__setitem__).fit(POINTS), maps
+
+
+def test_a_finished_checkpoint_of_the_second_format_gives_its_map(tmp_path):
+    model, maps = resumed("version2-finished.checkpoint", tmp_path)
+    assert not maps and np.array_equal(model.embedding_, WHOLE)
+
+
+def test_an_unfinished_checkpoint_of_the_second_format_goes_on_with_its_anchors(tmp_path):
+    assert stored_in(HERE / "version2-unfinished.checkpoint", "state/anchors").shape == WHOLE.shape
+    model, maps = resumed("version2-unfinished.checkpoint", tmp_path)
+    assert 0 < len(maps) < 50
+    assert np.abs(model.embedding_ - WHOLE).max() < 0.02 * np.ptp(WHOLE)
