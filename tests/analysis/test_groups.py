@@ -10,6 +10,8 @@ from sklearn.neighbors import kneighbors_graph
 import tsnekit
 from tsnekit import TSNE, datasets, find_groups, near_duplicates, suspect_labels
 from tsnekit.analysis.groups import traits
+from tsnekit.analysis.groups.find import groups_as_given
+from tsnekit.analysis.groups.given import nearest_of
 from tsnekit.analysis.groups.held import Held
 from tsnekit.pipeline import nearest
 
@@ -204,3 +206,10 @@ def test_what_holds_in_all_maps():
     held = Held.of([own, swapped], labels, list("abcd"), 0)
     assert (held.groups, held.adjacencies, held.chance_adjacencies) == ([0, 1, 2], [(0, 1), (2, 3)], [(1, 2)])
     assert held.sentences()["Groups that split or mixed in some"] == "“d”"
+
+
+def test_a_cloud_is_not_distinct_from_its_own_fringe():
+    X = np.random.default_rng(0).normal(size=(1500, 10))
+    groups = groups_as_given(nearest_of(X, None), (X[:, 0] > 2).astype(int))
+    assert groups.blends_into == [[1], [0]]
+    assert not groups.is_distinct.any()

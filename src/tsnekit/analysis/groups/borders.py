@@ -59,9 +59,10 @@ class Borders:
         leaks |= outside > _MOST_OUTSIDE * np.bincount(labels, counted.sum(axis=1))
         if len(a):
             blends |= leaks[a] & (links[a, b] >= links.max(axis=1).toarray().ravel()[a] / 2)
-        # Nor is a group distinct if more than a fringe blends into it.
+        # Nor is a group distinct if more than a fringe blends into it, or if all other rows do.
         sizes = np.bincount(labels)
-        is_fringed = np.bincount(b[blends], sizes[a[blends]], len(sizes)) > _FRINGE * sizes
+        fringe = np.bincount(b[blends], sizes[a[blends]], len(sizes))
+        is_fringed = (fringe > _FRINGE * sizes) | (fringe + sizes == len(labels))
         blends |= is_fringed[a] & np.isin(
             b.astype(np.int64) << 32 | a, (a.astype(np.int64) << 32 | b)[blends]
         )
