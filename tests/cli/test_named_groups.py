@@ -135,3 +135,16 @@ def test_a_full_audit_says_what_held():
     said = run("embed birds.csv --audit full --html map.html")
     assert "Groups that held in all refits: “zebrafinch”, “yellowhammer”, “xenops”." in said
     assert "Side by side in all refits" in Path("map.html").read_text("utf-8")
+
+
+def test_the_account_of_the_scaling_names_no_column_that_the_page_may_not_show():
+    FRAME.assign(arrears=np.exp(3 * np.random.default_rng(1).normal(size=130))).to_csv("a.csv", index=False)
+    assert "skewed arrears" in run("embed a.csv --html narrow.html --page-columns mass")
+    assert "arrears" not in Path("narrow.html").read_text("utf-8")
+    run("embed a.csv --html wider.html --page-columns mass,arrears")
+    assert "skewed arrears" in Path("wider.html").read_text("utf-8")
+
+
+def test_the_groups_keep_a_plain_heading_beside_a_feature_called_group():
+    FRAME.rename(columns={"span": "group"}).to_csv("a.csv", index=False)
+    assert "Colour: distinct group." in run("embed a.csv --png a.png")

@@ -1,5 +1,6 @@
 """What of a result goes into its page and its figure."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -95,7 +96,11 @@ def result_page(result: Result, contents: PageContents | None = None) -> Page:
         regions=regions,
         features=pd.DataFrame({name: shown.values for name, shown in features.items()}),
         title=result.title,
-        summary={**_group_sections(result), "Scores": result.scores, "Settings": result.settings},
+        summary={
+            **_group_sections(result),
+            "Scores": result.scores,
+            "Settings": _shown_settings(result, shown),
+        },
         background=result.background,
         scales={name: shown.scale for name, shown in (features | prepared.shown_colors).items()},
         numbers=_spelt_numbers(prepared, [name for name in carried if name not in prepared.shown_colors]),
@@ -163,9 +168,18 @@ def color_name(result: Result, among: Sequence[str]) -> str | None:
     return _distinct_name(result) if groups and groups.is_distinct.any() else None
 
 
+def _shown_settings(result: Result, shown: set[str] | None) -> dict[str, str]:
+    """The account of the scaling names columns, so it is left out if any of those may not show."""
+    scaling = result.settings.get("Scaling", "")
+    hidden = [] if shown is None else [name for name in result.prepared.named_features if name not in shown]
+    tells = any(name in scaling and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", scaling) for name in hidden)
+    return {name: text for name, text in result.settings.items() if not (tells and name == "Scaling")}
+
+
 def _distinct_name(result: Result) -> str:
     """That of the column which holds the distinct groups."""
-    return unique_names([*result.prepared.carried, *result.prepared.named_features, "group"])[-1]
+    taken = [*result.prepared.carried, *result.prepared.named_features]
+    return unique_names([*taken, "distinct group" if "group" in taken else "group"])[-1]
 
 
 def _regions(result: Result, among: Sequence[str]) -> np.ndarray | None:
