@@ -81,7 +81,6 @@ def test_an_unfinished_checkpoint_of_the_first_format_goes_on_from_its_state(tmp
 
 
 ANCHORED = SETTINGS | {"separation": 0.5}
-WHOLE = stored_in(HERE / "version2-finished.checkpoint", "result/embedding")
 
 
 def resumed(name, folder):
@@ -90,12 +89,14 @@ def resumed(name, folder):
 
 
 def test_a_finished_checkpoint_of_the_second_format_gives_its_map(tmp_path):
+    whole = stored_in(HERE / "version2-finished.checkpoint", "result/embedding")
     model, maps = resumed("version2-finished.checkpoint", tmp_path)
-    assert not maps and np.array_equal(model.embedding_, WHOLE)
+    assert not maps and np.array_equal(model.embedding_, whole)
 
 
 def test_an_unfinished_checkpoint_of_the_second_format_goes_on_with_its_anchors(tmp_path):
-    assert stored_in(HERE / "version2-unfinished.checkpoint", "state/anchors").shape == WHOLE.shape
+    whole = stored_in(HERE / "version2-finished.checkpoint", "result/embedding")
+    assert stored_in(HERE / "version2-unfinished.checkpoint", "state/anchors").shape == whole.shape
     model, maps = resumed("version2-unfinished.checkpoint", tmp_path)
     assert 0 < len(maps) < 50
-    assert np.abs(model.embedding_ - WHOLE).max() < 0.02 * np.ptp(WHOLE)
+    assert np.abs(model.embedding_ - whole).max() < 0.02 * np.ptp(whole)
