@@ -209,7 +209,8 @@ def test_what_holds_in_all_maps():
 
 
 def test_a_cloud_is_not_distinct_from_its_own_fringe():
-    X = np.random.default_rng(0).normal(size=(1500, 10))
-    groups = groups_as_given(nearest_of(X, None), (X[:, 0] > 2).astype(int))
+    X = np.random.default_rng(0).normal(size=(1500, 30))
+    lengths = np.linalg.norm(X, axis=1)
+    groups = groups_as_given(nearest_of(X, None), (lengths > np.quantile(lengths, 0.98)).astype(int))
     assert groups.blends_into == [[1], [0]]
     assert not groups.is_distinct.any()
