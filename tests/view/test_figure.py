@@ -154,3 +154,10 @@ def test_saving_needs_no_pyplot():
         "plot([[0, 1], [1, 0]], [1, 2]).savefig(io.BytesIO()); sys.exit('matplotlib.pyplot' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_name_is_not_broken_at_a_hyphen_which_would_read_as_a_minus():
+    Y, group = blobs()
+    names = np.array(["CD14+ CD16+ CD4+ HLA-DR+", "CD3+", "CD19+"])[group]
+    for figure in plot(Y, names), plot(Y, regions=names):
+        assert any("HLA-DR+" in text.get_text() for text in figure.axes[0].texts)

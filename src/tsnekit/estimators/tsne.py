@@ -340,7 +340,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         DataFrame
             `cluster` and `cluster_name`, if the map keeps groups. For each label, `NAME_predicted`, and
             `NAME_confidence`, which is how often such a prediction is right. A row like none of the fitted
-            ones is "unknown", with confidence 0.
+            ones is "unknown", with confidence 0. Predictions are text, also where the labels were numbers.
 
         Examples
         --------

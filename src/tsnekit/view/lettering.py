@@ -61,7 +61,7 @@ def label_groups(ax: Any, positions: np.ndarray, shade: np.ndarray, coloring: Co
     pixels = _pixels(ax, positions)
     crowd = pixels[:: len(pixels) // 5000 + 1]
     for group, anchor in label_anchors(pixels, shade, coloring.n_groups).items():
-        name = textwrap.fill(shortened(coloring.names[group]), 22)
+        name = textwrap.fill(shortened(coloring.names[group]), 22, break_on_hyphens=False)
         plate = {"boxstyle": "round,pad=0.22", "fc": "#ffffffd0", "ec": coloring.colors[group], "lw": 0.6}
         label = _write(ax, name, positions[anchor.point], bbox=plate, **style)
         height, radius = (name.count("\n") + 1.6) * size, anchor.radius / pixels_per_point
@@ -94,7 +94,9 @@ def label_regions(ax: Any, positions: np.ndarray, regions: list[Region], taken: 
         "in_layout": False,
     }
     for point, name in regions:
-        text = textwrap.fill(shortened(name).replace(", …", "…"), 20, break_long_words=False)
+        text = textwrap.fill(
+            shortened(name).replace(", …", "…"), 20, break_long_words=False, break_on_hyphens=False
+        )
         label = _write(ax, text, positions[point], path_effects=halo, **style)
         centred = label.get_window_extent().padded(pixels_per_point)
         boxes = (_within(centred.translated(0, rise * centred.height), ax.bbox) for rise in (0, 0.6, -0.6))
