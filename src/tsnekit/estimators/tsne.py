@@ -105,7 +105,8 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     perplexity_ : float or list of floats
         The perplexity that was used.
     neighbor_recall_ : float
-        The share of each row's ten nearest that the search found, measured on a sample; 1 if it was exact.
+        The share of each row's ten nearest that the search found; 1 if it was exact. It is measured on a
+        random sample and on the remotest rows, where rare groups are, and this is the lower of the two.
     outcome_ : str
         "finished", "converged" (a stopping rule ended it), "stopped" (the callback did) or "diverged".
     reference_ : Fit

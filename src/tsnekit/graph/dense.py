@@ -21,6 +21,10 @@ _WIDE, _MANY_ENTRIES = 1000, 2**28
 _PIECE_WORK = 2e9  # coordinate differences between two chances for Ctrl-C
 
 
+def is_worth_projecting(rows: int, columns: int) -> bool:
+    return columns >= _WIDE or (columns >= 200 and rows * columns >= _MANY_ENTRIES)
+
+
 class DenseIndex(ListIndex):
     """A group that lies too far out for float32 to see inside it gets an index about its own centre."""
 
@@ -122,8 +126,7 @@ class DenseIndex(ListIndex):
 
     @property
     def _may_project(self) -> bool:
-        is_large = self._X.shape[1] >= _WIDE or (self._X.shape[1] >= 200 and self._X.size >= _MANY_ENTRIES)
-        return is_large and self.space.norm == SQUARES
+        return is_worth_projecting(*self._X.shape) and self.space.norm == SQUARES
 
     def _lists_for_graph(self, rows: np.ndarray, true: np.ndarray) -> Lists:
         projected = (

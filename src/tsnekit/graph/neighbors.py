@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tsnekit.graph.checks import checked_for_metric
+from tsnekit.graph.dense import is_worth_projecting
 from tsnekit.graph.index import build_index
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import Neighbors
@@ -13,7 +14,7 @@ from tsnekit.graph.scan import in_order, keep_nearest
 from tsnekit.runtime import memory, parallel, rules
 from tsnekit.runtime.seeds import draw_seed
 
-_WIDEST_HELD = 384  # of wider rows, the search holds a projection
+_WIDEST_HELD = 384  # columns of a projection
 
 
 def find_neighbors(
@@ -81,5 +82,6 @@ def graph_entries(X: Matrix, metric: Metric, n: int, k: int) -> int:
 def search_bytes(X: Matrix, metric: Metric, n: int, k: int) -> float:
     """A search among n of X's rows holds its neighbours, and the rows twice as float32."""
     metric = metric.stored_as(X)
-    width = X.size / X.shape[0] * 4 if metric.is_sparse else min(X.shape[1], _WIDEST_HELD)
+    held = min(X.shape[1], _WIDEST_HELD) if is_worth_projecting(n, X.shape[1]) else X.shape[1]
+    width = X.size / X.shape[0] * 4 if metric.is_sparse else held
     return 8 * graph_entries(X, metric, n, k) + 8 * width * n * (not metric.is_precomputed)
