@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from tsnekit import datasets, graph, layout, quality, tl
     from tsnekit.analysis.audit import audit
     from tsnekit.analysis.groups.find import find_groups
-    from tsnekit.analysis.groups.rows import near_duplicates, suspect_labels
+    from tsnekit.analysis.groups.second_look import near_duplicates, suspect_labels
     from tsnekit.estimators.parametric import ParametricTSNE
     from tsnekit.estimators.tsne import TSNE, load
     from tsnekit.io.read import read_table
@@ -58,13 +58,13 @@ else:
         "embed": "workflows.embed:embed",
         "find_groups": "analysis.groups.find:find_groups",
         "load": "estimators.tsne:load",
-        "near_duplicates": "analysis.groups.rows:near_duplicates",
+        "near_duplicates": "analysis.groups.second_look:near_duplicates",
         "page": "view.page:page",
         "plot": "view.figure:plot",
         "plot_grid": "view.panels:plot_grid",
         "prepare_table": "prepare.plan:prepare",
         "read_table": "io.read:read_table",
-        "suspect_labels": "analysis.groups.rows:suspect_labels",
+        "suspect_labels": "analysis.groups.second_look:suspect_labels",
     }
 
     def __getattr__(name: str) -> object:

@@ -9,7 +9,7 @@ from sklearn.datasets import make_swiss_roll
 from sklearn.metrics import silhouette_score
 
 from tsnekit import TSNE, graph, layout
-from tsnekit.layout import plan
+from tsnekit.layout import strategy
 from tsnekit.pipeline import checkpoint
 
 
@@ -39,7 +39,7 @@ def touching_groups(rows, seed=0):
 def either_way(request, monkeypatch):
     """Lets a small input take the way of a large one."""
     if request.param == "sketched":
-        monkeypatch.setattr(plan, "_SKETCHED_ROWS", 0)
+        monkeypatch.setattr(strategy, "_SKETCHED_ROWS", 0)
 
 
 @pytest.mark.parametrize("settings", [{}, {"init": "random"}, {"init": "spectral"}, {"n_components": 3}])
@@ -120,7 +120,7 @@ def test_new_points_land_in_their_groups(either_way, settings):
 @pytest.mark.parametrize("last", [10, 95])
 @pytest.mark.parametrize("X", [ring(1500), touching_groups(3000)[0]], ids=["continuum", "groups"])
 def test_the_bits_depend_on_neither_threads_nor_a_resume(monkeypatch, tmp_path, X, last):
-    monkeypatch.setattr(plan, "_SKETCHED_ROWS", 0)
+    monkeypatch.setattr(strategy, "_SKETCHED_ROWS", 0)
     monkeypatch.setattr(checkpoint, "_LEAST_PAUSE", 0)
     monkeypatch.setattr(checkpoint, "_PAUSE_PER_WRITE", 0)
     settings, steps = {"separation": 0.5, "density_weight": 0.5, "checkpoint": tmp_path / "run"}, []

@@ -108,7 +108,7 @@ def embed(
     from tsnekit.workflows.embed import embed
     from tsnekit.workflows.findings import finding_lines
     from tsnekit.workflows.groups import Naming
-    from tsnekit.workflows.lists import label_to_check
+    from tsnekit.workflows.listings import label_to_check
 
     if outputs.suspects:
         label_to_check(Naming.of(prepared, labels))

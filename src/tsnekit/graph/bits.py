@@ -10,7 +10,7 @@ from tsnekit.graph.approximate import Found
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.overlap import BATCH, Divisor, Rows, Scan, distance, divisor_of, tile_distances
 from tsnekit.graph.rows import Matrix
-from tsnekit.graph.selection import TILE, Buffers, finish, list_visitors, offer
+from tsnekit.graph.shortlist import TILE, Buffers, finish, list_visitors, offer
 from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, kernel
 from tsnekit.runtime.popcount import shared_bits

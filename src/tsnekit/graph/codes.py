@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tsnekit.graph.scan import LAST_OF, places_of, squared_gap
-from tsnekit.graph.selection import TILE, Buffers, bracket, finish, list_visitors, offer
+from tsnekit.graph.shortlist import TILE, Buffers, bracket, finish, list_visitors, offer
 from tsnekit.runtime import instructions, parallel, simd
 from tsnekit.runtime.instructions import PRODUCT_ROWS
 from tsnekit.runtime.jit import Array, formula, kernel

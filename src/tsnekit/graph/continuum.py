@@ -6,7 +6,7 @@ from tsnekit.graph.rows import SparseRows
 from tsnekit.runtime import parallel
 from tsnekit.runtime.jit import Array, kernel
 
-_PICKS = 15  # of each row, on average: fewer leave gaps in a curve, and more make the hops too long to count
+_EDGES = 15  # of each row, on average: fewer leave gaps in a curve, and more make the hops too long to count
 _WALKS = 24  # with the share below, finds a continuum that holds a fifth of the rows nine times in ten
 _MOST_REACHED = 4000  # enough to see past the thickness of a noisy curve
 _LEAST_HOPS = 9  # half of a group, or of the digits' ten that touch, is reached in fewer
@@ -31,7 +31,7 @@ def intrinsic_dimensions(conditional: SparseRows, rows: np.ndarray) -> np.ndarra
     """
     n = len(conditional)
     sample = conditional.take(np.arange(0, n, n // 200 + 1))
-    weights = np.sort(sample.values)[-_PICKS * len(sample) :]
+    weights = np.sort(sample.values)[-_EDGES * len(sample) :]
     lightest = max(weights[0] if len(weights) else np.float32(0), np.finfo(np.float32).tiny)
     # A walk that has reached half of all rows too early need not go on.
     hopeless = min(_MOST_REACHED, n) // 2

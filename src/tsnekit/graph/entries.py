@@ -16,7 +16,7 @@ from tsnekit.graph.overlap import BATCH, Divisor, Rows, Scan, distance, divisor_
 from tsnekit.graph.products import SparseSpace, arrays_of, nearest_by_columns
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.scan import keep_nearest
-from tsnekit.graph.selection import TILE, Buffers, finish, list_visitors, offer
+from tsnekit.graph.shortlist import TILE, Buffers, finish, list_visitors, offer
 from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, formula, kernel
 from tsnekit.runtime.prefetch import prefetch

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tsnekit.graph.scan import SQUARES, Tiles, column_of, in_order
-from tsnekit.graph.selection import TILE
+from tsnekit.graph.shortlist import TILE
 from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, kernel
 

@@ -14,7 +14,7 @@ from tsnekit.graph.outliers import ANCHOR
 from tsnekit.graph.principal import Projection
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.scan import SQUARES, Tiles, in_order, keep_nearest, nearest_in_blocks, squared_distances
-from tsnekit.graph.selection import TILE, bracket
+from tsnekit.graph.shortlist import TILE, bracket
 from tsnekit.graph.space import Space
 from tsnekit.runtime import parallel, progress, simd
 from tsnekit.runtime.jit import Array, formula, kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tsnekit.graph.effort import NEAREST
-from tsnekit.graph.selection import TILE, bracket
+from tsnekit.graph.shortlist import TILE, bracket
 from tsnekit.runtime import parallel
 from tsnekit.runtime.jit import Array, kernel
 

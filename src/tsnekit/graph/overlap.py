@@ -11,11 +11,11 @@ import numpy as np
 from tsnekit.graph.approximate import Found
 from tsnekit.graph.rows import Matrix
 from tsnekit.graph.scan import places_of
-from tsnekit.graph.selection import TILE
+from tsnekit.graph.shortlist import TILE
 from tsnekit.runtime import simd
 from tsnekit.runtime.jit import Array, formula
 
-BATCH = 4  # queries that `selection.offer` takes at once
+BATCH = 4  # queries that `shortlist.offer` takes at once
 _TINY = np.float32(1e-30)  # in every divisor, so that two empty rows are at distance zero
 
 # The squared gap between two rows is divided by a constant, plus shares of their sizes and of the gap.

@@ -14,7 +14,7 @@ from tsnekit.graph.entries import EntryRows, EntryScan
 from tsnekit.graph.routed import RoutedLists
 from tsnekit.graph.rows import SparseRows
 from tsnekit.graph.scan import in_order
-from tsnekit.graph.selection import TILE, buffer_size, trim_to_nearest
+from tsnekit.graph.shortlist import TILE, buffer_size, trim_to_nearest
 from tsnekit.runtime import instructions, parallel, simd
 from tsnekit.runtime.jit import Array, formula, kernel
 from tsnekit.runtime.prefetch import prefetch

@@ -6,7 +6,7 @@ from scipy import sparse
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import to_units, typical_size
 from tsnekit.graph.rows import Matrix, SparseRows
-from tsnekit.graph.selection import buffer_size, trim_to_nearest
+from tsnekit.graph.shortlist import buffer_size, trim_to_nearest
 from tsnekit.runtime.jit import Array, formula, kernel
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tsnekit.graph.selection import TILE, Buffers, finish, list_visitors, offer
+from tsnekit.graph.shortlist import TILE, Buffers, finish, list_visitors, offer
 from tsnekit.runtime import parallel, simd
 from tsnekit.runtime.jit import Array, formula, kernel
 

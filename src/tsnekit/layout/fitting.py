@@ -15,10 +15,10 @@ from tsnekit.layout.divergence import Divergence
 from tsnekit.layout.forces import Field
 from tsnekit.layout.loops import CPU_LOOPS, Loops
 from tsnekit.layout.optimizers import Adaptive, Classic, Optimizer, State, Tether
-from tsnekit.layout.plan import plan_run
 from tsnekit.layout.repulsion import Repulsion
 from tsnekit.layout.settings import Settings
 from tsnekit.layout.start import in_dimensions, spectral_start, tether_layout, usable_start
+from tsnekit.layout.strategy import choose_strategy
 from tsnekit.runtime import parallel
 from tsnekit.runtime.gpu import library_of, to_host
 from tsnekit.runtime.seeds import draw_seed
@@ -116,8 +116,8 @@ def optimize(
     with parallel.threads(n_jobs):
         seed, kind = draw_seed(random_state), init if isinstance(init, str) else "array"
         start, reference = _layouts(affinities, settings, init, guide, seed)
-        plan = plan_run(affinities, settings, start, kind, seed)
-        edges = loops.symmetrize(affinities, plan.kept_mass)
+        strategy = choose_strategy(affinities, settings, start, kind, seed)
+        edges = loops.symmetrize(affinities, strategy.kept_mass)
         number = np.empty_like(edges.order)
         number[edges.order] = loops.library.arange(n)
         repulsion = Repulsion(settings.similarity, settings.method, settings.angle)
@@ -137,9 +137,9 @@ def optimize(
             if settings.is_classic
             else Adaptive(tuning.step_size(settings, n), tether, loops)
         )
-        state = resume or State.at_rest(_points(plan.start, edges))
-        schedule, anchoring = plan.schedule, plan.anchoring
-        del start, reference, plan
+        state = resume or State.at_rest(_points(strategy.start, edges))
+        schedule, anchoring = strategy.schedule, strategy.anchoring
+        del start, reference, strategy
         outcome = descend(
             state,
             schedule,

@@ -22,7 +22,7 @@ _WEAKEST = 1e-9  # of the springs, so that the solve stays within float64 howeve
 _POINTS_PER_PIECE = 20_000
 
 _WIDEST = np.log(10)  # a region is drawn at most this much larger or smaller than the usual one
-_NEIGHBORS = 15  # give a radius in the map; about as many as hold the weight of a row's picks
+_NEIGHBORS = 15  # give a radius in the map; about as many as hold the weight of a row's edges
 _MAKING_ROOM = 5  # rounds; with fewer, a wide group in the middle grows over the others
 _KEPT_SIZE = 0.1  # the tightest regions keep their size, since new points would not fit into smaller ones
 
@@ -33,7 +33,7 @@ _ROUNDS = 30  # of majorisation; the order has ceased to rise by then
 # In many dimensions even close rows are far apart. Counting from this quantile keeps that from inflating
 # groups.
 _NEAR = 0.02
-_FARTHEST = 4  # times the distance that holds nine pairs in ten: one wild row must not pull the map apart
+_FARTHEST = 4  # times the distance that holds nine pairs in ten: one outlier must not pull the map apart
 
 
 def resize_by_density(Y: np.ndarray, log_radii: np.ndarray, weight: float, seed: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from tsnekit.pipeline.saved import write_fit
 from tsnekit.runtime.extras import import_extra
 from tsnekit.runtime.wording import option
 from tsnekit.workflows.groups import NAMES_AS_SHOWN
-from tsnekit.workflows.lists import duplicates_table, profile_table, suspects_table
+from tsnekit.workflows.listings import duplicates_table, profile_table, suspects_table
 from tsnekit.workflows.pictures import (
     PageContents,
     color_name,

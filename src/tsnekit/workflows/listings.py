@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tsnekit.analysis.groups.rows import near_duplicates, suspect_labels
+from tsnekit.analysis.groups.second_look import near_duplicates, suspect_labels
 from tsnekit.io.table import unique_names
 from tsnekit.runtime.wording import option
 from tsnekit.workflows.groups import Naming

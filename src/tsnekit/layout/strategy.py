@@ -21,22 +21,24 @@ _GROUPS_KEPT_MASS = 0.86  # anchors do the work of the light edges, and without 
 
 
 @dataclass(frozen=True)
-class Plan:
+class Strategy:
     start: np.ndarray
     schedule: list[Step]
     kept_mass: float
     anchoring: Anchoring
 
 
-def plan_run(affinities: Affinities, settings: Settings, start: np.ndarray, kind: str, seed: int) -> Plan:
-    """`kind` is that of the start, as in `optimize`. The same arguments give the same plan."""
+def choose_strategy(
+    affinities: Affinities, settings: Settings, start: np.ndarray, kind: str, seed: int
+) -> Strategy:
+    """`kind` is that of the start, as in `optimize`. The same arguments give the same strategy."""
     n = len(affinities)
     separation, kept_mass = settings.separation_for(n, kind == "array"), tuning.kept_mass(settings, n)
     anchoring = Anchoring(_FULL_GRIP / n**0.5 * separation**2)
     if separation and kind != "array" and not settings.is_published_method:
         conditional, sketcher = affinities.conditional.on_host(), Sketcher(settings, seed, kind != "random")
         if not settings.global_weight and has_continuum(conditional):  # which would fold it up again
-            return Plan(
+            return Strategy(
                 sketcher.continuum(conditional, start),
                 continuum_schedule(n, settings.max_iter, settings.exaggeration),
                 max(kept_mass, _CONTINUUM_KEPT_MASS),
@@ -45,6 +47,6 @@ def plan_run(affinities: Affinities, settings: Settings, start: np.ndarray, kind
         if n >= _SKETCHED_ROWS and settings.global_weight <= _MOST_SKETCHED_WEIGHT:
             if (sketch := sketcher.groups(conditional, start)) is not None:
                 steps = groups_schedule(n, settings.max_iter, settings.exaggeration, separation)
-                return Plan(sketch, steps, _GROUPS_KEPT_MASS if kept_mass < 1 else 1, anchoring)
+                return Strategy(sketch, steps, _GROUPS_KEPT_MASS if kept_mass < 1 else 1, anchoring)
             separation = 0  # there are no groups to keep apart
-    return Plan(start, settings.schedule(n, separation), kept_mass, anchoring)
+    return Strategy(start, settings.schedule(n, separation), kept_mass, anchoring)
