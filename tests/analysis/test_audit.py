@@ -93,6 +93,12 @@ def test_advice_names_no_setting_that_is_in_force():
     assert all("Fit again" not in advice(code) for code in WORDING)
 
 
+@pytest.mark.parametrize(("crack", "is_tear"), [(0.014, False), (0.05, True)])
+def test_the_grain_of_a_cloud_is_no_tear(crack, is_tear):
+    X = np.random.default_rng(0).uniform(size=(60_000, 2))
+    assert ("torn-continuum" in audit(X, X + crack * np.floor(3 * X)).codes) == is_tear
+
+
 def test_a_ring_is_torn_only_where_it_is_drawn_in_pieces():
     pieces = RING[:, :2] + np.c_[np.cos(at := np.floor(ANGLES * 8 / np.pi) * np.pi / 8), np.sin(at)]
     assert "torn-continuum" in audit(RING, pieces).codes

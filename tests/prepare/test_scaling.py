@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.stats import rankdata, skew
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
@@ -128,3 +131,10 @@ def test_ranks_ignore_any_rising_transformation(stored_and_loaded):
     new = frame[:2].assign(age=[frame.age.median(), 1000])
     ages = stored_and_loaded(result).apply(table_from_frame(new)).values[:, 0]
     np.testing.assert_allclose(ages, [0, expected[:, 0].max()], atol=1e-9)
+
+
+@pytest.mark.parametrize(("names", "metric"), [(["font", "glyph", "ball"], "cosine"), (None, "euclidean")])
+def test_documents_are_compared_by_angle(names, metric):
+    counts = sparse.csr_array(np.random.default_rng(0).poisson(0.5, (40, 3)).astype(float))
+    table = replace(table_from_frame(pd.DataFrame(index=range(40))), matrix=StoredMatrix("X", counts, names))
+    assert prepare(table).metric == metric

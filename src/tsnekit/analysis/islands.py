@@ -9,6 +9,8 @@ from tsnekit.analysis.evidence import Evidence
 from tsnekit.analysis.findings import Finding
 
 _VISIBLE = 0.008  # of the map's width: a narrower gap is under five pixels of a figure, and reads as grain
+_GRAIN = 0.02  # of the width: where points fill the plane, t-SNE leaves gaps this wide between its clumps
+_FILLED = 0.7  # of the quarters of a coarse box hold points; along a curve half do
 _TRUE_NEIGHBORS = 15
 _FALSE_LEAK = 0.2  # false islands lose 0.3 to 0.8 of their true neighbours, and default maps under 0.1
 _LEAST_PIECE, _LEAST_SHARE = 10, 0.002  # rows, and of all rows; a smaller island reads as a speck
@@ -19,7 +21,7 @@ _TRANSITIVITY, _THICK = (0.45, 0.6), (0.4, 0.04)
 _TORN_SHARE = 0.25  # of the rows; some subtypes blend in most real data, which is no news
 
 
-def islands_of(evidence: Evidence) -> np.ndarray:
+def islands_of(evidence: Evidence, visible: float = _VISIBLE) -> np.ndarray:
     """A label for each point, shared by those that near points, or gaps too narrow to see, join."""
     Y, n, _ = evidence.mapped.map.X, len(evidence.mapped), evidence.rows(1)
     # Clumps smaller than the perplexity are the grain of any t-SNE map, and do not read as islands.
@@ -27,7 +29,7 @@ def islands_of(evidence: Evidence) -> np.ndarray:
     held = evidence.map_neighbors[:, :links]
     clump = _components(np.repeat(np.arange(n), held.shape[1]), held.ravel(), n)
     # One point stands for all in a box of half that width, which bounds the pairs that are tried.
-    gap = _VISIBLE * np.ptp(Y, axis=0).max() or 1.0
+    gap = visible * np.ptp(Y, axis=0).max() or 1.0
     boxes = ((Y - Y.min(axis=0)) * (2 / gap)).astype(np.int64)
     keys = boxes[:, :7] @ 512 ** np.arange(min(Y.shape[1], 7))
     _, first, box = np.unique(keys, return_index=True, return_inverse=True)
@@ -49,6 +51,19 @@ def false_clusters(evidence: Evidence, island: np.ndarray) -> Finding:
 
 
 def torn_continuum(evidence: Evidence, island: np.ndarray) -> Finding:
+    finding = _tears(evidence, island)
+    if finding.fired and _fills_the_plane(evidence.mapped.map.X):
+        return _tears(evidence, islands_of(evidence, _GRAIN))
+    return finding
+
+
+def _fills_the_plane(Y: np.ndarray) -> bool:
+    boxes = ((Y[:, :2] - Y[:, :2].min(axis=0)) / (_GRAIN * np.ptp(Y, axis=0).max())).astype(np.int64)
+    fine, coarse = (len(np.unique(boxes // side @ 64 ** np.arange(boxes.shape[1]))) for side in (1, 2))
+    return fine > _FILLED * 4 * coarse
+
+
+def _tears(evidence: Evidence, island: np.ndarray) -> Finding:
     """A gap is a tear if true neighbours cross it almost as they cross the middles of its two islands."""
     sizes, n = np.bincount(island), len(island)
     large = np.flatnonzero(sizes >= max(_LEAST_PIECE, _LEAST_SHARE * n))

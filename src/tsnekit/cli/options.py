@@ -163,7 +163,11 @@ fitting = _together(
     option(
         "--perplexity", type=_number_or_auto, metavar="NUMBER", help="Neighbours that count.  [default: 30]"
     ),
-    option("--metric", metavar="NAME", help="Distance.  [default: cosine for vectors, else euclidean]"),
+    option(
+        "--metric",
+        metavar="NAME",
+        help="Distance.  [default: euclidean; cosine for vectors, words]",
+    ),
     option("--pca", type=click.IntRange(1), metavar="N", help="First reduce to N principal components."),
     option("--init", type=click.Choice(["pca", "random", "spectral"]), help="The start of the map."),
     option("--max-iter", type=int, metavar="N", help="The most steps to take."),

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from tsnekit.io.arrays import dense
-from tsnekit.io.table import Table, listed
+from tsnekit.io.table import StoredMatrix, Table, listed
 from tsnekit.prepare import scaling
 from tsnekit.prepare.categories import NO_CATEGORY, categories_of, is_text
 from tsnekit.prepare.channels import is_mass
@@ -39,7 +40,7 @@ def prepare(table: Table, choices: Choices | None = None, metric: str | None = N
     choices : Choices, optional
         The columns to map, exclude or colour by, their scale, and what counts as missing.
     metric : str, optional
-        The distance that the map will use. By default vectors get cosine, and the rest Euclidean.
+        The distance that the map will use. By default vectors and documents get cosine, the rest Euclidean.
 
     Returns
     -------
@@ -73,10 +74,16 @@ def prepare(table: Table, choices: Choices | None = None, metric: str | None = N
     selection = select(table, choices, as_they_stand)
     recipe, selection, filled = measured_and_filled(table, selection, choices, first_recipe)
     recipe, why = _with_scaling(recipe, filled.values, table, choices)
-    is_vectors = recipe.matrix and table.matrix and table.matrix.kind == "vectors"
+    by_angle = recipe.matrix and table.matrix and _is_compared_by_angle(table.matrix)
     carried = selection.carried | dict.fromkeys(recipe.categories, Role.MAPPED) | genes
-    metric = metric or ("cosine" if is_vectors else "euclidean")
+    metric = metric or ("cosine" if by_angle else "euclidean")
     return Prepared(table, recipe, recipe.scale(filled), carried, selection.color, metric, why, choices)
+
+
+def _is_compared_by_angle(matrix: StoredMatrix) -> bool:
+    """Vectors, and documents, whose lengths would else decide the map: sparse rows with a vocabulary."""
+    is_documents = matrix.kind == "array" and bool(matrix.names) and sparse.issparse(matrix.values)
+    return matrix.kind == "vectors" or is_documents
 
 
 def measured_and_filled(
