@@ -2,6 +2,7 @@ import shlex
 from pathlib import Path
 
 import anndata
+import flowio
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,3 +149,22 @@ def test_the_account_of_the_scaling_names_no_column_that_the_page_may_not_show()
 def test_the_groups_keep_a_plain_heading_beside_a_feature_called_group():
     FRAME.rename(columns={"span": "group"}).to_csv("a.csv", index=False)
     assert "Colour: distinct group." in run("embed a.csv --png a.png")
+
+
+@pytest.mark.parametrize("flags", ["--cofactor 100,CD4=400", "--scale none"])
+def test_a_cytometers_profile_is_in_compensated_intensities(flags):
+    true = np.random.default_rng(0).normal(9000 * np.eye(3)[KIND] - 60, 40)
+    events = true @ [[1, 0.3, 0], [0, 1, 0], [0, 0, 1]]
+    markers, spill = ["CD3", "CD4", "CD19"], {"spill": "2,FITC-A,PE-A,1,0.3,0,1"}
+    with open("tube.fcs", "wb") as file:
+        flowio.create_fcs(file, events.ravel(), ["FITC-A", "PE-A", "APC-A"], markers, spill)
+    run(f"embed tube.fcs {flags} --profile profile.csv --audit off")
+    profile = pd.read_csv("profile.csv").query("cluster == 0").set_index("feature").loc[markers]
+    # With a cofactor far above all values, the arcsinh is a straight line.
+    cofactors = np.array([100, 400, 100]) if "cofactor" in flags else 1e9
+    own, others = (np.arcsinh(true[rows] / cofactors) for rows in (KIND == 0, KIND != 0))
+    for name, values in (("mean", own), ("others_mean", others)):
+        np.testing.assert_allclose(profile[name], cofactors * np.sinh(values.mean(axis=0)), rtol=1e-3)
+    effects = (own.mean(axis=0) - others.mean(axis=0)) / np.sqrt((own.var(axis=0) + others.var(axis=0)) / 2)
+    np.testing.assert_allclose(profile.effect[1:], effects[1:], atol=0.01)
+    assert profile.scale.isna().all()

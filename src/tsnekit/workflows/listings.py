@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from tsnekit.analysis.groups.second_look import near_duplicates, suspect_labels
 from tsnekit.io.table import unique_names
+from tsnekit.prepare.cytometry import MarkerTransform
 from tsnekit.runtime.wording import option
 from tsnekit.workflows.groups import Naming
 from tsnekit.workflows.result import Result
@@ -20,6 +21,8 @@ def label_to_check(naming: Naming) -> str:
 def profile_table(result: Result) -> pa.Table:
     assert result.groups and result.naming
     profile = result.groups.profile(result.naming.shown_labels())
+    if markers := result.prepared.recipe.markers:
+        profile = _in_intensities(profile, markers)
     return _rounded(profile.round({"effect": 2, "share": 3, "others_share": 3}))
 
 
@@ -32,6 +35,16 @@ def duplicates_table(result: Result) -> pa.Table:
     assert result.naming
     name = result.naming.label()
     return _in_file(result, near_duplicates(result.fit, result.naming.labels(name) if name else None))
+
+
+def _in_intensities(profile: pd.DataFrame, markers: MarkerTransform) -> pd.DataFrame:
+    """The means with their arcsinh undone. Effects and shares stay those of the values that were mapped."""
+    cofactors = profile["feature"].map(dict(zip(markers.markers, markers.cofactors or (), strict=False)))
+    means = {
+        name: profile[name].mask(cofactors > 0, cofactors * np.sinh(profile[name].where(cofactors > 0)))
+        for name in ("mean", "others_mean")
+    }
+    return profile.assign(**means, scale=profile["scale"].mask(cofactors.notna(), ""))
 
 
 def _rounded(frame: pd.DataFrame) -> pa.Table:
