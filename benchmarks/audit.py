@@ -109,7 +109,7 @@ def print_real_rates(files: list[str], seeds: int) -> None:
 
 
 def print_advice(files: list[str]) -> None:
-    """What each check measures before and after its remedy, wherever it fires."""
+    """What each check measures before and after its remedy."""
 
     def findings(X: np.ndarray, **settings: float) -> dict:
         report = tsnekit.audit(X, tsnekit.TSNE(random_state=0, **settings).fit(X))
@@ -122,7 +122,7 @@ def print_advice(files: list[str]) -> None:
         # Default maps have no false clusters.
         usual["false-clusters"] = findings(X, perplexity=3)["false-clusters"]
         for code, before in usual.items():
-            for name, value in WORDING[code].remedies.items() if before.fired else ():
+            for name, value in WORDING[code].remedies.items():
                 after = findings(X, **{name: value}).get(code)
                 figures = f"{before.value:.3g} | {f'{after.value:.3g}' if after else 'not checked'}"
                 print(f"| `{code}` | {Path(file).stem} | `{name}={value}` | {figures} |", flush=True)
