@@ -99,10 +99,13 @@ class Evidence:
         with warnings.catch_warnings(action="ignore"):  # the first fit has given them already
             return fit(X, replace(self.run.settings, **changes), Job(device=self.run.device))
 
-    def rows(self, most: int) -> np.ndarray:
-        """A seeded sample of the distinct rows."""
+    def require_rows(self) -> None:
         if len(self.mapped) < _LEAST_ROWS:
             raise NotApplicable(f"It needs {_LEAST_ROWS} distinct rows.")
+
+    def rows(self, most: int) -> np.ndarray:
+        """A seeded sample of the distinct rows."""
+        self.require_rows()
         return some_of(len(self.mapped), most, np.random.default_rng(self.seed))
 
     @property

@@ -1,12 +1,11 @@
 """Whether the gaps that a reader sees in the map are gaps in the data."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from tsnekit.analysis.evidence import Evidence
 from tsnekit.analysis.findings import Finding
+from tsnekit.graph.connected import linked_labels
 
 _VISIBLE = 0.008  # of the map's width: a narrower gap is under five pixels of a figure, and reads as grain
 _GRAIN = 0.02  # of the width: where points fill the plane, t-SNE leaves gaps this wide between its clumps
@@ -23,18 +22,19 @@ _TORN_SHARE = 0.25  # of the rows; some subtypes blend in most real data, which 
 
 def islands_of(evidence: Evidence, visible: float = _VISIBLE) -> np.ndarray:
     """A label for each point, shared by those that near points, or gaps too narrow to see, join."""
-    Y, n, _ = evidence.mapped.map.X, len(evidence.mapped), evidence.rows(1)
+    evidence.require_rows()
+    Y, n = evidence.mapped.map.X, len(evidence.mapped)
     # Clumps smaller than the perplexity are the grain of any t-SNE map, and do not read as islands.
     links = 5 if evidence.known_run is None else int(np.clip(evidence.perplexities.min(), 3, 8))
     held = evidence.map_neighbors[:, :links]
-    clump = _components(np.repeat(np.arange(n), held.shape[1]), held.ravel(), n)
+    clump = linked_labels(np.repeat(np.arange(n), held.shape[1]), held.ravel(), n)
     # One point stands for all in a box of half that width, which bounds the pairs that are tried.
     gap = visible * np.ptp(Y, axis=0).max() or 1.0
     boxes = ((Y - Y.min(axis=0)) * (2 / gap)).astype(np.int64)
     keys = boxes[:, :7] @ 512 ** np.arange(min(Y.shape[1], 7))
     _, first, box = np.unique(keys, return_index=True, return_inverse=True)
     a, b = first[KDTree(Y[first]).query_pairs(gap, output_type="ndarray").T]
-    return _components(clump[np.r_[a, first[box]]], np.r_[clump[b], clump], clump.max() + 1)[clump]
+    return linked_labels(clump[np.r_[a, first[box]]], np.r_[clump[b], clump], clump.max() + 1)[clump]
 
 
 def false_clusters(evidence: Evidence, island: np.ndarray) -> Finding:
@@ -92,7 +92,7 @@ def _tears(evidence: Evidence, island: np.ndarray) -> Finding:
         return Finding.of(
             "torn-continuum", f"No gap between the {len(large)} large islands is a tear.", 0.0, False
         )
-    whole = _components(a, b, len(large))
+    whole = linked_labels(a, b, len(large))
     rows, parts = np.bincount(whole, sizes[large]), np.bincount(whole)
     # The largest part of each whole is where it should be.
     largest = np.zeros(len(rows))
@@ -117,7 +117,3 @@ def _halves(Y: np.ndarray, piece: np.ndarray, count: int) -> np.ndarray:
         along = offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, -1]
         half[rows] = along > np.median(along)
     return half
-
-
-def _components(a: np.ndarray, b: np.ndarray, n: int) -> np.ndarray:
-    return connected_components(sparse.coo_array((np.ones(len(a), bool), (a, b)), (n, n)), directed=False)[1]

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from tsnekit.graph.approximate import Found, ListIndex, Lists, Scanner
+from tsnekit.graph.connected import linked_labels
 from tsnekit.graph.lists import InvertedLists, projected_lists
 from tsnekit.graph.metric import Metric
 from tsnekit.graph.records import Neighbors
@@ -85,9 +84,7 @@ class DenseIndex(ListIndex):
     def _linked(self, graph: SparseRows, rows: np.ndarray) -> np.ndarray:
         """A label for each indexed row, shared by those that these rows link to their neighbours."""
         partners = graph.table()[0][rows]
-        ends = np.repeat(rows, partners.shape[1]), partners.ravel()
-        links = sparse.coo_array((np.ones(partners.size, bool), ends), (len(self._X),) * 2)
-        return connected_components(links, directed=False)[1]
+        return linked_labels(np.repeat(rows, partners.shape[1]), partners.ravel(), len(self._X))
 
     def _by_group(
         self, groups: np.ndarray, rows: np.ndarray, homes: np.ndarray

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tsnekit.graph.approximate import Found, ListIndex, Lists, Outliers, Reaches, Scanner
+from tsnekit.graph.approximate import ListIndex, Lists, Outliers, Reaches, Scanner
 from tsnekit.graph.bits import PackedRows, is_worth_packing
 from tsnekit.graph.entries import EntryRows, entry_reader
 from tsnekit.graph.exact import ExactIndex
@@ -74,10 +74,10 @@ class _Search(ListIndex):
         n = len(self._X)
         return n <= max(_EXACT_ROWS, 20 * k) or n * n * self._X.work <= _EXACT_WORK
 
-    def _scanner(self, points: Rows, title: str | None = None) -> Scanner:
+    def _scanner(self, points: Rows) -> Scanner:
         # Whole tiles, in lists so short that many queries meet each while it is in the cache.
         lists = np.split(np.arange(len(points)), range(256, len(points), 256))
-        return partial(nearest_of_all, points, points.scan(lists), title=title)
+        return partial(nearest_of_all, points, points.scan(lists))
 
     def _new_lists(self) -> Lists:
         if isinstance(self._X, EntryRows):
@@ -88,6 +88,3 @@ class _Search(ListIndex):
         """Packed rows have no postings to lead to the rest of a rare group, but their pairs cost little."""
         n, is_packed = len(self._X), isinstance(self._X, PackedRows)
         return super()._outliers(max(k, is_packed * min(_OUTLIERS * math.isqrt(n), n // 3)), lists, reaches)
-
-    def _exact_graph(self, k: int) -> tuple[Found, Any]:
-        return self._scanner(self._X, "Neighbours")(self._X, k, np.arange(len(self._X))), None

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from tsnekit.graph.connected import linked_labels
 from tsnekit.io.table import listed
 
 _MOST_GROUPS = 100
@@ -64,9 +63,7 @@ def _are_together(Y: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     near = KDTree(Y).query(Y, np.arange(2, min(_LINKS + 1, n) + 1))[1]
     is_own = labels[near] == labels[:, None]
     rows, places = np.nonzero(is_own)
-    piece = connected_components(sparse.coo_array((np.ones(len(rows)), (rows, near[rows, places])), (n, n)))[
-        1
-    ]
+    piece = linked_labels(rows, near[rows, places], n)
     largest = np.zeros(len(sizes))
     np.maximum.at(largest, labels, np.bincount(piece)[piece])
     own = np.bincount(labels[rows], minlength=len(sizes))
